@@ -1,0 +1,1 @@
+"""A declarative rewrite engine for machine-learning graphs."""

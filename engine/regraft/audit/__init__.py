@@ -1,0 +1,1 @@
+"""Explaining, comparing and verifying models and rules."""

@@ -1,0 +1,74 @@
+"""The dialects, and the file formats that each reads. A new dialect is a folder and a row here.
+
+A dialect's package has a module `dialect` with a `DIALECT`, and a module `formats` with
+`read(path, format) -> Model`. Each is imported only when it is needed.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from regraft.errors import ModelError, did_you_mean
+from regraft.ir.dialect import Dialect
+from regraft.ir.model import Model
+
+
+class Format(NamedTuple):
+    dialect: str
+    suffixes: tuple[str, ...]  # none for a folder
+
+
+FORMATS = {
+    "graphdef": Format("tf", (".pb", ".graphdef")),
+    "graphdef-text": Format("tf", (".pbtxt", ".pb.txt")),
+    "metagraph": Format("tf", (".meta",)),
+    "metagraph-text": Format("tf", (".meta.pbtxt", ".meta.txt")),
+    "savedmodel": Format("tf", ()),
+    "hlo": Format("hlo", (".hlo", ".txt")),
+    "hlo-proto": Format("hlo", (".hlo.pb",)),
+}
+NAMES = tuple(dict.fromkeys(format.dialect for format in FORMATS.values()))
+
+
+def dialect(name: str) -> Dialect:
+    found: Dialect = import_module(f"{__name__}.{name}.dialect").DIALECT
+    return found
+
+
+def format_by_suffix(path: Path) -> str | None:
+    """The format whose suffix is the longest that `path` ends in."""
+    name = path.name.lower()
+    fitting = {s: key for key, row in FORMATS.items() for s in row.suffixes if name.endswith(s)}
+    return fitting[max(fitting, key=len)] if fitting else None
+
+
+def read(path: Path, format: str | None = None) -> Model:
+    try:
+        path.stat()
+        if format is None and path.name in ("saved_model.pb", "saved_model.pbtxt"):
+            path = path.parent
+        format = format or ("savedmodel" if path.is_dir() else format_by_suffix(path))
+        if format is None:
+            choices = ", ".join(FORMATS)
+            raise ModelError(f"{path}: its suffix names no format; give --from, one of {choices}")
+        reader = import_module(f"{__name__}.{_known(format).dialect}.formats")
+        model: Model = reader.read(path, format)
+    except OSError as error:
+        raise ModelError(f"{error.filename or path}: cannot read: {error.strerror}") from error
+    return model
+
+
+def output_format(model: Model, path: Path, format: str | None = None) -> str:
+    """The format asked for; else the one that the suffix names; else the model's own."""
+    format = format or format_by_suffix(path) or model.format
+    if _known(format).dialect != model.dialect.name:
+        raise ModelError(f"{path}: a {model.format} model cannot be written as {format}")
+    return format
+
+
+def _known(format: str) -> Format:
+    if format not in FORMATS:
+        raise ModelError(f"unknown format `{format}`{did_you_mean(format, FORMATS)}")
+    return FORMATS[format]

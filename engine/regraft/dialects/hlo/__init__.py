@@ -1,0 +1,1 @@
+"""XLA: HLO modules, as text and as HloModuleProto."""

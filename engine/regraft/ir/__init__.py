@@ -1,0 +1,1 @@
+"""Graphs, values, tensors and facts. Knows no file format and no op."""

@@ -1,0 +1,124 @@
+"""All that the engine asks of a kind of graph."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from regraft.ir.draft import Draft
+from regraft.ir.facts import Fact
+from regraft.ir.graph import Graph, Node, Value
+from regraft.ir.model import Program
+from regraft.ir.ops import AttrSpec, Op
+from regraft.ir.tensor import Tensor
+
+# The facts of a function's results, given its name and the facts of its arguments.
+# None if there is no telling: it is absent, sealed, recursive or takes other arguments.
+CallFacts = Callable[[str, Sequence[Fact]], Sequence[Fact] | None]
+
+
+class Call(NamedTuple):
+    """What a node comes down to, if it is sure to run one function once."""
+
+    callee: Graph
+    arguments: Sequence[Value]
+    runs_every_effect: bool  # else only what the callee's results need
+
+
+class Dialect(ABC):
+    name: str
+    # Whether a dropped operand must become a control input, to keep order, frame and deadness.
+    keeps_dropped_operands: bool
+
+    # Ops.
+
+    @abstractmethod
+    def op(self, name: str) -> Op | None:
+        """The op that rules call `name`, which is also its nodes' `op`."""
+
+    @abstractmethod
+    def op_names(self) -> Iterable[str]: ...
+
+    def normalize(self, spec: AttrSpec, value: Any) -> Any:
+        """A rule's attribute value as a node would hold it, say a float rounded to 32 bits."""
+        return value
+
+    # Facts and kernels.
+
+    @abstractmethod
+    def infer(self, node: Node, inputs: Sequence[Fact], call: CallFacts) -> Sequence[Fact]:
+        """One fact for each output. Never raises: of a malformed node, little is known."""
+
+    def arguments(
+        self, node: Node, inputs: Sequence[Fact], call: CallFacts
+    ) -> Iterable[tuple[str, Sequence[Fact]]]:
+        """For each function that `node` runs, what is true of its arguments on every run.
+
+        Nothing is assumed about the arguments of a callee that is left out.
+        """
+        return ()
+
+    @abstractmethod
+    def has_kernel(self, op: str) -> bool: ...
+
+    @abstractmethod
+    def evaluate(self, node: Node, inputs: Sequence[Tensor]) -> Sequence[Tensor] | None:
+        """The outputs that the real runtime would give. None if it would raise, or might differ."""
+
+    def may_fold(self, node: Node) -> bool:
+        """Whether a node is better off as a constant. Weights stored small on purpose are not."""
+        return True
+
+    # New nodes. Each method adds to `draft`, and may raise `Refusal`.
+
+    @abstractmethod
+    def make(self, draft: Draft, op: Op, inputs: Sequence[Value], attrs: Mapping[str, Any]) -> Node:
+        """A node of `op`, which a rule file may have declared.
+
+        `attrs` has what the rule wrote, and every type and count that the engine could work out.
+        """
+
+    @abstractmethod
+    def make_constant(self, draft: Draft, tensor: Tensor) -> Value: ...
+
+    @abstractmethod
+    def make_input(self, draft: Draft, fact: Fact) -> Value:
+        """A value from outside, of that type and shape."""
+
+    @abstractmethod
+    def make_forward(self, draft: Draft, values: Sequence[Value]) -> Node:
+        """A node whose outputs are `values`, to hold a name or control inputs."""
+
+    @abstractmethod
+    def make_barrier(self, draft: Draft) -> Node:
+        """A GATHERS node."""
+
+    # Guards that only the dialect can apply.
+
+    def placement(self, node: Node) -> Hashable:
+        """Where a node runs. A match must not span two placements."""
+        return node.device
+
+    def check_replacement(self, old: Value, new: Value) -> None:  # noqa: B027
+        """Raise `Refusal` if `new` cannot stand for `old` although type and shape agree."""
+
+    # Functions.
+
+    def call(self, program: Program, node: Node, inputs: Sequence[Fact]) -> Call | None:
+        """The call to put in place of `node`. None if it is no call, or must not be inlined."""
+        return None
+
+    def adapt_inlined(self, call: Node, copies: Sequence[Node]) -> None:  # noqa: B027
+        """Fit the copies of a callee's nodes to their new graph: devices, frames, bound types.
+
+        They are in no graph yet, and already named `call.name/...`.
+        """
+
+    def fingerprint(self, program: Program, graph: Graph) -> Hashable | None:
+        """What, besides their nodes, two functions must share to be one. None if it never may."""
+        return ()
+
+    def companions(self, program: Program, graph: Graph) -> Iterable[str]:
+        """The functions that must stay while `graph` does, though no node of it names them."""
+        return ()

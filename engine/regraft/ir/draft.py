@@ -1,0 +1,44 @@
+"""Nodes that are not yet in a graph, so that a rewrite can be judged before it changes anything."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from regraft.ir.graph import Graph, Node, Value
+
+if TYPE_CHECKING:
+    from regraft.ir.facts import Fact
+
+
+class Refusal(Exception):
+    """A rewrite must not be made. `code` is a skip code, and `blame` the node in its way."""
+
+    def __init__(self, code: str, reason: str, blame: Node | None = None) -> None:
+        self.code = code
+        self.reason = reason
+        self.blame = blame
+
+
+class Draft:
+    """The new nodes of one rewrite, sources first. They get their names when it is committed.
+
+    `root` is the node that they stand in for, and None when a graph is built from nothing.
+    `facts` answers for new values as well as for old ones.
+    """
+
+    __slots__ = ("facts", "graph", "nodes", "root")
+
+    def __init__(self, graph: Graph, facts: Mapping[Value, Fact], root: Node | None) -> None:
+        self.graph = graph
+        self.facts = facts
+        self.root = root
+        self.nodes: list[Node] = []
+
+    @property
+    def device(self) -> str:
+        return self.root.device if self.root else ""
+
+    def add(self, node: Node) -> Node:
+        self.nodes.append(node)
+        return node

@@ -1,0 +1,257 @@
+"""Nodes, the values between them, and the graph that keeps both ends of every edge in step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+from regraft.ir.attrs import NO_ATTRS, Attrs
+from regraft.ir.traits import KEPT, PSEUDO, RESULTS
+
+_serials = count()
+_NO_FOLLOWERS: dict[Node, None] = {}  # Shared and never written: most nodes have none.
+
+
+class Value:
+    """One output of a node. `uses` gives, for each user, the positions at which it is an input."""
+
+    __slots__ = ("fetched", "node", "port", "uses")
+
+    def __init__(self, node: Node, port: int) -> None:
+        self.node = node
+        self.port = port
+        self.uses: dict[Node, list[int]] = {}
+        self.fetched = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.node.name}:{self.port}" if self.port else self.node.name
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+class Node:
+    """An op applied to values. Once it is in a graph, change it only through the graph."""
+
+    __slots__ = (
+        "alive",
+        "attrs",
+        "controls",
+        "device",
+        "edited",
+        "followers",
+        "generation",
+        "inputs",
+        "name",
+        "op",
+        "origin",
+        "outputs",
+        "pins",
+        "position",
+        "serial",
+        "traits",
+    )
+
+    def __init__(
+        self,
+        name: str,
+        op: str,
+        inputs: Iterable[Value] = (),
+        attrs: Attrs = NO_ATTRS,
+        *,
+        outputs: int = 1,
+        traits: int = 0,
+        device: str = "",
+        origin: Any = None,
+    ) -> None:
+        self.name = name
+        self.op = op
+        self.inputs = list(inputs)
+        self.controls: tuple[Node, ...] = ()  # what must have run before this
+        self.followers = _NO_FOLLOWERS  # the nodes that have this among their controls
+        self.outputs = [Value(self, port) for port in range(outputs)]
+        self.attrs = attrs
+        self.device = device
+        self.traits = traits
+        self.pins = 0
+        self.origin = origin  # the reader's own record; a new node has what its dialect gave it
+        self.edited = False  # whether edges, attributes or device have changed since it was added
+        self.alive = False  # whether it is in a graph
+        self.serial = next(_serials)
+        self.position = self.serial  # its place in the file; a new node takes its root's
+        self.generation = 0  # how many rewrites in a row it took to make this
+
+    def output(self, port: int) -> Value:
+        """Output `port`, made on demand: only its users tell how many an unknown op has."""
+        while len(self.outputs) <= port:
+            self.outputs.append(Value(self, len(self.outputs)))
+        return self.outputs[port]
+
+    def sources(self) -> list[Node]:
+        """The nodes that this waits for, by data and by control. May repeat."""
+        return [value.node for value in self.inputs] + list(self.controls)
+
+    def dependents(self) -> list[Node]:
+        """The nodes that wait for this, by data and by control. May repeat."""
+        return [user for value in self.outputs for user in value.uses] + list(self.followers)
+
+    @property
+    def is_used(self) -> bool:
+        for value in self.outputs:
+            if value.uses:
+                return True
+        return bool(self.followers or self.pins & KEPT)
+
+    def keep(self, port: int | None = None, pins: int = KEPT) -> None:
+        """Pin this under its name, with one output or with all of them."""
+        self.pins |= pins
+        for value in self.outputs if port is None else [self.output(port)]:
+            value.fetched = True
+
+    def __repr__(self) -> str:
+        return f"<{self.op} {self.name}>"
+
+
+class Graph:
+    """The main graph of a program, or the body of one function or computation."""
+
+    def __init__(self, name: str = "", origin: Any = None) -> None:
+        self.name = name
+        self.origin = origin
+        self.nodes: dict[str, Node] = {}
+        # A body's INPUT nodes in the order of its arguments. They are never erased.
+        self.parameters: list[Node] = []
+        # A body's RESULTS node: its inputs are returned, and its controls must run.
+        # Without one, only what a kept node needs is ever run.
+        self.results: Node | None = None
+        self.exported = False  # whether something outside the program calls it by name
+        self.sealed = False  # whether rules must leave it alone, as when its types are unbound
+        self.edited = False
+        self._suffixes: dict[str, int] = {}
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.nodes.values())
+
+    @property
+    def size(self) -> int:
+        """How many nodes it has in a file."""
+        return sum(not node.traits & PSEUDO for node in self)
+
+    def add(self, node: Node) -> Node:
+        """Add a node whose name is free. Its sources may be added later."""
+        self.nodes[node.name] = node
+        node.alive = self.edited = True
+        if node.traits & RESULTS:
+            self.results = node
+        _link_inputs(node)
+        _link_controls(node)
+        return node
+
+    def remove(self, node: Node) -> None:
+        """Take a node out. The caller sees to it that nothing is left using it."""
+        del self.nodes[node.name]
+        node.alive = False
+        self.edited = True
+        _unlink_inputs(node)
+        _unlink_controls(node)
+
+    def set_inputs(self, node: Node, inputs: Iterable[Value]) -> None:
+        _unlink_inputs(node)
+        node.inputs = list(inputs)
+        _link_inputs(node)
+        node.edited = self.edited = True
+
+    def set_controls(self, node: Node, controls: Iterable[Node]) -> None:
+        _unlink_controls(node)
+        node.controls = tuple(dict.fromkeys(controls))
+        _link_controls(node)
+        node.edited = self.edited = True
+
+    def set_attrs(self, node: Node, attrs: Attrs, device: str | None = None) -> None:
+        node.attrs = attrs
+        node.device = node.device if device is None else device
+        node.edited = self.edited = True
+
+    def redirect(self, old: Value, new: Value) -> None:
+        """Make every user of `old` use `new`. The cost does not depend on how wide a user is."""
+        for user, positions in old.uses.items():
+            for position in positions:
+                user.inputs[position] = new
+            new.uses.setdefault(user, []).extend(positions)
+            user.edited = self.edited = True
+        old.uses = {}
+
+    def free_name(self, wanted: str) -> str:
+        """`wanted`, with a number after it if it is taken."""
+        name = wanted
+        while name in self.nodes:
+            self._suffixes[wanted] = number = self._suffixes.get(wanted, 0) + 1
+            name = f"{wanted}_{number}"
+        return name
+
+    def mark_unedited(self) -> None:
+        """For a reader to call once it has wired the graph."""
+        self.edited = False
+        for node in self:
+            node.edited = False
+
+    def copy(self) -> Graph:
+        """An independent graph that shares this one's attributes, and so its weights."""
+        twin = Graph(self.name, self.origin)
+        copies = copy_nodes(list(self), {})
+        for node, copy in copies.items():
+            copy.pins, copy.position, copy.edited = node.pins, node.position, node.edited
+            for value in node.outputs:
+                copy.outputs[value.port].fetched = value.fetched
+            twin.add(copy)
+        twin.parameters = [copies[node] for node in self.parameters]
+        twin.exported, twin.sealed, twin.edited = self.exported, self.sealed, self.edited
+        return twin
+
+
+def copy_nodes(nodes: Sequence[Node], outside: dict[Node, Value]) -> dict[Node, Node]:
+    """Unpinned copies of `nodes`, wired to each other and in no graph yet.
+
+    `outside` gives the value that stands for each source that is not copied.
+    A control edge from such a source is left out.
+    """
+    copies = {
+        node: Node(
+            node.name,
+            node.op,
+            attrs=node.attrs,
+            outputs=len(node.outputs),
+            traits=node.traits,
+            device=node.device,
+            origin=node.origin,
+        )
+        for node in nodes
+    }
+    for node, copy in copies.items():
+        copy.inputs = [outside.get(v.node) or copies[v.node].outputs[v.port] for v in node.inputs]
+        copy.controls = tuple(copies[source] for source in node.controls if source in copies)
+    return copies
+
+
+def _link_inputs(node: Node) -> None:
+    for position, value in enumerate(node.inputs):
+        value.uses.setdefault(node, []).append(position)
+
+
+def _unlink_inputs(node: Node) -> None:
+    for value in node.inputs:
+        value.uses.pop(node, None)
+
+
+def _link_controls(node: Node) -> None:
+    for source in node.controls:
+        if source.followers is _NO_FOLLOWERS:
+            source.followers = {}
+        source.followers[node] = None
+
+
+def _unlink_controls(node: Node) -> None:
+    for source in node.controls:
+        source.followers.pop(node, None)

@@ -1,0 +1,168 @@
+"""Facts for the values of a graph, computed on demand and forgotten when an edit changes them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+from regraft import limits
+from regraft.ir.facts import NOTHING_KNOWN, Atom, Dim, Fact, Shape, Unknown, join
+from regraft.ir.graph import Graph, Node, Value
+from regraft.ir.model import Program
+from regraft.ir.traits import FED, INPUT, JOIN, NEXT
+from regraft.ir.walk import in_execution_order
+
+
+class Facts(dict[Value, Fact]):
+    """`facts[value]` is what is known of it, whether it is in the graph or in a draft.
+
+    `arguments` describes a body's parameters, as far as its callers agree.
+    `mutable` holds the values that something overwrites: a constant there is not constant.
+    """
+
+    def __init__(
+        self,
+        calls: Calls,
+        graph: Graph,
+        arguments: Sequence[Fact] = (),
+        mutable: Collection[Value] = (),
+    ) -> None:
+        super().__init__()
+        self._calls = calls
+        self._infer = calls.program.dialect.infer
+        self._graph = graph
+        self._arguments = dict(zip(graph.parameters, arguments, strict=False))
+        self._mutable = mutable
+        self._invariants: dict[Node, Fact] | None = None
+
+    def __missing__(self, value: Value) -> Fact:
+        stack = [value]
+        while stack:
+            node = stack[-1].node
+            if stack[-1] in self:
+                stack.pop()
+                continue
+            inputs = node.inputs
+            if node.traits & JOIN and _back_edges(node):
+                if self._invariants is None:
+                    self._find_invariants()
+                    continue
+                inputs = [v for v in inputs if not v.node.traits & NEXT]
+            waiting = [v for v in inputs if v not in self]
+            if waiting:
+                stack += waiting
+            else:
+                self._compute(node, [self[v] for v in inputs])
+        return self[value]
+
+    def forget(self, nodes: Iterable[Node]) -> None:
+        """Drop the facts of `nodes`, and all that were derived from them."""
+        stack = list(nodes)
+        while stack:
+            for value in stack.pop().outputs:
+                if self.pop(value, None) is not None:
+                    stack += value.uses
+
+    def _compute(self, node: Node, inputs: list[Fact]) -> None:
+        facts = self._infer(node, inputs, self._calls)
+        if node.traits & (INPUT | JOIN):
+            facts = self._refined(node, facts)
+        for port, value in enumerate(node.outputs):
+            fact = facts[port] if port < len(facts) else NOTHING_KNOWN
+            if node.pins & FED:
+                # Only an input's declared shape binds whoever feeds it.
+                fact = fact.like() if node.traits & INPUT else Fact(fact.dtype)
+            elif value in self._mutable:
+                fact = fact.like()
+            if fact.shape is None:
+                if fact.form is None:
+                    fact = fact._replace(form=Unknown(((node.serial, port),)))
+            elif None in fact.shape:
+                fact = fact._replace(shape=_named(fact.shape, node.serial, port))
+            self[value] = fact
+
+    def _refined(self, node: Node, facts: Sequence[Fact]) -> Sequence[Fact]:
+        given = self._arguments.get(node)
+        if given is not None and facts:
+            declared = facts[0]
+            usable = given.dtype is declared.dtype and declared.static_shape is None
+            return [given] if usable else facts
+        if facts and node.traits & JOIN and _back_edges(node):
+            entry = facts[0].like()._replace(parts=facts[0].parts)
+            invariant = (self._invariants or {}).get(node, entry)
+            return [join(entry, invariant), *(fact.like() for fact in facts[1:])]
+        return facts
+
+    def _find_invariants(self) -> None:
+        """Assume that each loop keeps the shapes it was entered with, and retreat until true."""
+        invariants = self._invariants = {}
+        heads = [n for n in in_execution_order(self._graph) if n.traits & JOIN and _back_edges(n)]
+        settled = False
+        while not settled:
+            settled = True
+            for head in heads:
+                widened = assumed = self[head.outputs[0]]
+                if head in invariants:
+                    widened = assumed = join(assumed, invariants[head])
+                for value in _back_edges(head):
+                    widened = join(widened, self[value])._replace(dtype=assumed.dtype)
+                if widened != assumed:
+                    invariants[head], settled = widened, False
+                    self.forget([head])
+
+
+class Calls:
+    """What the functions of a program return, for given facts about their arguments."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self._known: dict[tuple[str, tuple[Fact, ...]], list[Fact]] = {}
+        self._active: set[str] = set()
+
+    def __call__(self, name: str, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
+        graph = self.program.functions.get(name)
+        if graph is None or graph.results is None or graph.sealed:
+            return None
+        too_deep = name in self._active or len(self._active) >= limits.NESTING
+        if too_deep or len(arguments) != len(graph.parameters):
+            return None
+        key = (name, tuple(arguments))
+        if key not in self._known:
+            self._active.add(name)
+            try:
+                inside = Facts(self, graph, arguments)
+                visible = {atom for fact in arguments for atom in _atoms(fact)}
+                self._known[key] = [_within(inside[v], visible) for v in graph.results.inputs]
+            finally:
+                self._active.remove(name)
+        return self._known[key]
+
+
+def _back_edges(node: Node) -> list[Value]:
+    return [value for value in node.inputs if value.node.traits & NEXT]
+
+
+def _named(shape: Shape, serial: int, port: int) -> Shape:
+    """Name each unknown after where it first appears, so that inferring again gives the same."""
+    return tuple(
+        Unknown(((serial, port, axis),)) if dim is None else dim for axis, dim in enumerate(shape)
+    )
+
+
+def _atoms(fact: Fact) -> list[Atom]:
+    dims = (*(fact.shape or ()), *(fact.elements or ()), fact.form)
+    own = [atom for dim in dims if isinstance(dim, Unknown) for atom in dim.atoms]
+    return own + [atom for part in fact.parts or () for atom in _atoms(part)]
+
+
+def _within(fact: Fact, visible: set[Atom]) -> Fact:
+    """`fact` without the unknowns that a callee named: they differ from one call to the next."""
+
+    def seen(dim: Dim) -> bool:
+        return not isinstance(dim, Unknown) or visible.issuperset(dim.atoms)
+
+    return fact._replace(
+        shape=fact.shape and tuple(dim if seen(dim) else None for dim in fact.shape),
+        elements=fact.elements and tuple(dim if seen(dim) else None for dim in fact.elements),
+        parts=fact.parts and tuple(_within(part, visible) for part in fact.parts),
+        form=fact.form if seen(fact.form) else None,
+    )

@@ -1,0 +1,106 @@
+"""A model is what one file or folder holds: one or more programs, each a set of graphs."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from regraft.errors import ModelError, did_you_mean
+from regraft.ir.graph import Graph, Node
+from regraft.ir.traits import RESULTS, UNKNOWN
+from regraft.ir.walk import post_order
+
+if TYPE_CHECKING:
+    from regraft.ir.dialect import Dialect
+
+_MOST_PORTS = 2**16  # of an op that does not say how many it has
+
+
+class Signature(NamedTuple):
+    """A way to call a program: for each key, the name of a value in the main graph."""
+
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+
+
+class Program:
+    """A main graph, whose name is empty, and the functions or computations that it may call.
+
+    Its reader has pinned every node that the rest of the file names.
+    """
+
+    def __init__(self, dialect: Dialect, main: Graph, origin: Any = None) -> None:
+        self.dialect = dialect
+        self.main = main
+        self.functions: dict[str, Graph] = {}  # in the file's order
+        self.signatures: dict[str, Signature] = {}
+        self.origin = origin  # the reader's own record; it names nodes, and holds none
+
+    @property
+    def graphs(self) -> list[Graph]:
+        return [self.main, *self.functions.values()]
+
+    def callees(self, graph: Graph) -> list[Graph]:
+        names = dict.fromkeys(name for node in graph for name in node.attrs.callees)
+        return [self.functions[name] for name in names if name in self.functions]
+
+    def callees_first(self) -> list[Graph]:
+        return post_order([*self.functions.values(), self.main], self.callees)
+
+    def find(self, name: str, role: str = "node") -> tuple[Graph, Node, int | None]:
+        """Look up `node`, `node:k` or `GRAPH::node`. `role` is for the error's message."""
+        scope, _, local = name.rpartition("::")
+        graph = self.functions.get(scope) if scope else self.main
+        if graph is None:
+            hint = did_you_mean(scope, self.functions)
+            raise ModelError(f"unknown {role} `{name}`: no graph is named `{scope}`{hint}")
+        bare, _, digits = local.rpartition(":")
+        has_port = bare and digits.isdecimal() and len(digits) < 10 and local not in graph.nodes
+        bare, port = (bare, int(digits)) if has_port else (local, None)
+        node = graph.nodes.get(bare)
+        if node is None or node.traits & RESULTS:
+            raise ModelError(f"unknown {role} `{name}`{did_you_mean(bare, graph.nodes)}")
+        ports = _MOST_PORTS if node.traits & UNKNOWN else len(node.outputs)
+        if port is not None and port >= ports:
+            raise ModelError(f"unknown {role} `{name}`: {node.op} `{bare}` has no output {port}")
+        return graph, node, port
+
+    def copy(self) -> Program:
+        twin = copy.copy(self)
+        twin.main = self.main.copy()
+        twin.functions = {name: graph.copy() for name, graph in self.functions.items()}
+        return twin
+
+
+class Model(ABC):
+    """A loaded model. Each file format has its own subclass."""
+
+    def __init__(self, path: Path, format: str, size: int, programs: list[Program]) -> None:
+        self.path = path
+        self.format = format
+        self.size = size  # bytes of the graphs' file, when it was read
+        self.programs = programs
+        self.warnings: list[str] = []  # what the reader found odd, and went on from
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.programs[0].dialect
+
+    @property
+    def node_count(self) -> int:
+        return sum(graph.size for program in self.programs for graph in program.graphs)
+
+    def copy(self) -> Model:
+        """A model that can be rewritten without changing this one. The weights are shared."""
+        twin = copy.copy(self)
+        twin.programs = [program.copy() for program in self.programs]
+        return twin
+
+    @abstractmethod
+    def write(self, path: Path, format: str) -> int:
+        """Write it whole or not at all, and return the bytes of the graphs' file.
+
+        Raises ModelError if it cannot take that format.
+        """

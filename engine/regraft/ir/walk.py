@@ -1,0 +1,76 @@
+"""Walks over graphs. None recurses, so a graph may be of any depth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Hashable, Iterable
+from operator import attrgetter
+from typing import TypeVar
+
+from regraft.errors import ModelError
+from regraft.ir.graph import Graph, Node
+from regraft.ir.traits import JOIN, NEXT
+
+T = TypeVar("T", bound=Hashable)
+
+
+def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> dict[T, None]:
+    """`starts` and all that they lead to, as an ordered set."""
+    seen = dict.fromkeys(starts)
+    stack = list(seen)
+    while stack:
+        for item in neighbours(stack.pop()):
+            if item not in seen:
+                seen[item] = None
+                stack.append(item)
+    return seen
+
+
+def post_order(
+    starts: Iterable[T], neighbours: Callable[[T], Iterable[T]], done: Container[T] = ()
+) -> list[T]:
+    """Each item after all that it leads to, except across an edge that closes a cycle.
+
+    Items in `done` are neither listed nor followed.
+    """
+    order: list[T] = []
+    seen: set[T] = set()
+    for start in starts:
+        if start in seen or start in done:
+            continue
+        seen.add(start)
+        stack = [(start, iter(neighbours(start)))]
+        while stack:
+            for item in stack[-1][1]:
+                if item not in seen and item not in done:
+                    seen.add(item)
+                    stack.append((item, iter(neighbours(item))))
+                    break
+            else:
+                order.append(stack.pop()[0])
+    return order
+
+
+def forward_sources(node: Node) -> list[Node]:
+    """What a node waits for, less the edge that comes round from a loop's last iteration."""
+    if node.traits & JOIN:
+        return [source for source in node.sources() if not source.traits & NEXT]
+    return node.sources()
+
+
+def in_file_order(graph: Graph) -> list[Node]:
+    return sorted(graph, key=attrgetter("position"))
+
+
+def in_execution_order(graph: Graph) -> list[Node]:
+    """Every node after its sources, and otherwise as in the file."""
+    return post_order(in_file_order(graph), forward_sources)
+
+
+def require_acyclic(graph: Graph, where: str) -> None:
+    """Refuse a graph with a cycle that is no loop. `where` starts the message."""
+    passed: set[Node] = set()
+    for node in in_execution_order(graph):
+        for source in forward_sources(node):
+            if source not in passed:
+                raise ModelError(f"{where}: node `{node.name}` depends on itself")
+        passed.add(node)

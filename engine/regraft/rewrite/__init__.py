@@ -1,0 +1,1 @@
+"""The engine: match, guard, commit, repeat."""

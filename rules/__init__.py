@@ -1,0 +1,1 @@
+"""The shipped rules and packs, one folder for each dialect."""
