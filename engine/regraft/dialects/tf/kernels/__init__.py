@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.tf.kernels.registry import KERNELS, Kernel, NoAnswer
+from regraft.dialects.tf.kernels.registry import CERTAIN, KERNELS, Kernel, NoAnswer
 from regraft.ir.tensor import Tensor
 
 # Each is imported once an op is not found in those before it, so the commonest come first.
-_FAMILIES: tuple[str, ...] = ()
+_FAMILIES = (
+    *("forwarding", "shapes", "slicing", "arithmetic", "casts", "logic", "reductions", "layout"),
+    *("functions", "activations"),
+)
 _unread = list(reversed(_FAMILIES))
 
 # NumPy and unpacking make many of the checks on shapes, indices and attributes for us.
@@ -29,21 +32,27 @@ def kernel_names() -> list[str]:
 
 
 def evaluate(
-    op: str, attrs: Mapping[str, Any], inputs: Sequence[Tensor]
+    op: str, attrs: Mapping[str, Any], inputs: Sequence[Tensor], *, certain: bool = True
 ) -> Sequence[Tensor] | None:
     """The outputs of `op`. `attrs` has its defaults filled in.
 
     None if TensorFlow would raise, if its answer depends on the machine or on where an element
     sits in a vector register, or if the result would be past `limits.COMPUTED_ELEMENTS`.
+
+    Without `certain`, an answer that TensorFlow gives on some machine or for some element will do.
+    That suits a comparison within a tolerance, and not folding.
     """
     kernel = _find(op)
     if kernel is None:
         return None
+    token = CERTAIN.set(certain)
     try:
         with np.errstate(all="ignore"):
             return kernel(attrs, inputs)
     except _REFUSALS:
         return None
+    finally:
+        CERTAIN.reset(token)
 
 
 def _find(op: str) -> Kernel | None:

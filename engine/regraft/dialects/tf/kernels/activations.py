@@ -1,0 +1,133 @@
+"""Activation functions and gradients, by TensorFlow's formulas and so with their rounding."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from regraft.dialects.tf.kernels.elementwise import elementwise, same
+from regraft.dialects.tf.kernels.floats import (
+    add,
+    divide,
+    like,
+    multiply,
+    negative_zero,
+    precisely,
+    subtract,
+)
+from regraft.dialects.tf.kernels.registry import unsure_if
+from regraft.dialects.tf.kernels.types import FLOAT, REAL
+from regraft.ir.dtypes import Array
+
+_SELU_SCALE = 1.0507009873554804934
+_SELU_SCALE_ALPHA = 1.7580993408473768599
+
+_exp = precisely(np.exp)
+
+
+def _relu(x: Array) -> Array:
+    unsure_if(lambda: negative_zero(x))  # Only the scalar code keeps the sign.
+    return np.maximum(x, like(x, 0))
+
+
+def _relu6(x: Array) -> Array:
+    return np.minimum(_relu(x), like(x, 6))
+
+
+def _leaky_relu(x: Array, alpha: float) -> Array:
+    return np.where(x > 0, x, multiply(x, like(x, alpha)))
+
+
+def _elu(x: Array) -> Array:
+    return np.where(x < 0, subtract(_exp(x), like(x, 1)), x)
+
+
+def _selu(x: Array) -> Array:
+    below = multiply(subtract(_exp(x), like(x, 1)), like(x, _SELU_SCALE_ALPHA))
+    return np.where(x < 0, below, multiply(x, like(x, _SELU_SCALE)))
+
+
+def _softplus(x: Array) -> Array:
+    """Far enough from zero, the function is taken to be its asymptote."""
+    threshold = like(x, np.log(float(np.spacing(like(x, 1)))) + 2)
+    near = precisely(np.log1p)(_exp(x))
+    return np.where(x > -threshold, x, np.where(x < threshold, _exp(x), near))
+
+
+def _softsign(x: Array) -> Array:
+    return divide(x, add(np.abs(x), like(x, 1)))
+
+
+elementwise("Relu", REAL, _relu, denormals="vary")
+elementwise("Relu6", REAL, _relu6, denormals="vary")
+elementwise("LeakyRelu", FLOAT, _leaky_relu, attr="alpha")
+elementwise("Elu", FLOAT, _elu, denormals="vary")
+elementwise("Selu", FLOAT, _selu)
+elementwise("Softplus", FLOAT, _softplus)
+elementwise("Softsign", FLOAT, _softsign)
+
+
+def _relu_grad(dy: Array, x: Array) -> Array:
+    """A product with 0 or 1, not a choice: an infinite gradient gives NaN."""
+    return multiply(dy, (x > 0).astype(x.dtype))
+
+
+def _relu6_grad(dy: Array, x: Array) -> Array:
+    return multiply(dy, ((x > 0) & (x < 6)).astype(x.dtype))
+
+
+def _leaky_relu_grad(dy: Array, x: Array, alpha: float) -> Array:
+    return np.where(x > 0, dy, multiply(dy, like(x, alpha)))
+
+
+def _elu_grad(dy: Array, y: Array) -> Array:
+    return np.where(y < 0, multiply(add(y, like(y, 1)), dy), dy)
+
+
+def _selu_grad(dy: Array, y: Array) -> Array:
+    return multiply(dy, np.where(y < 0, add(y, like(y, _SELU_SCALE_ALPHA)), like(y, _SELU_SCALE)))
+
+
+def _softplus_grad(dy: Array, x: Array) -> Array:
+    return divide(dy, add(_exp(-x), like(x, 1)))
+
+
+def _softsign_grad(dy: Array, x: Array) -> Array:
+    root = add(np.abs(x), like(x, 1))
+    return divide(dy, multiply(root, root))
+
+
+def _sigmoid_grad(y: Array, dy: Array) -> Array:
+    return multiply(multiply(dy, y), subtract(like(y, 1), y))
+
+
+def _tanh_grad(y: Array, dy: Array) -> Array:
+    return multiply(dy, subtract(like(y, 1), multiply(y, y)))
+
+
+def _sqrt_grad(y: Array, dy: Array) -> Array:
+    return divide(multiply(dy, like(y, 0.5)), y)
+
+
+def _rsqrt_grad(y: Array, dy: Array) -> Array:
+    return multiply(multiply(multiply(y, y), like(y, -0.5)), multiply(dy, y))
+
+
+def _reciprocal_grad(y: Array, dy: Array) -> Array:
+    return multiply(-dy, multiply(y, y))
+
+
+_gradient = partial(elementwise, arity=2, shape=same)
+_gradient("ReluGrad", REAL, _relu_grad)
+_gradient("Relu6Grad", REAL, _relu6_grad)
+_gradient("LeakyReluGrad", FLOAT, _leaky_relu_grad, attr="alpha", denormals="vary")
+_gradient("EluGrad", FLOAT, _elu_grad, denormals="vary")
+_gradient("SeluGrad", FLOAT, _selu_grad)
+_gradient("SoftplusGrad", FLOAT, _softplus_grad)
+_gradient("SoftsignGrad", FLOAT, _softsign_grad)
+_gradient("SigmoidGrad", FLOAT, _sigmoid_grad)
+_gradient("TanhGrad", FLOAT, _tanh_grad)
+_gradient("SqrtGrad", FLOAT, _sqrt_grad)
+_gradient("RsqrtGrad", FLOAT, _rsqrt_grad)
+_gradient("ReciprocalGrad InvGrad", FLOAT, _reciprocal_grad)

@@ -1,0 +1,81 @@
+"""Roots, powers and transcendental functions, which TensorFlow gets right to a few last places."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from regraft.dialects.tf.kernels.arithmetic import unless_of_zero
+from regraft.dialects.tf.kernels.elementwise import elementwise, tame
+from regraft.dialects.tf.kernels.floats import is_exact, multiply, precisely
+from regraft.dialects.tf.kernels.registry import require
+from regraft.dialects.tf.kernels.types import FLOAT, INEXACT, SIGNED, types
+from regraft.ir.dtypes import Array
+
+
+def _each(function: Callable[[float], float]) -> Callable[[Array], Array]:
+    return lambda x: np.fromiter(map(function, x.flat), np.float64, x.size).reshape(x.shape)
+
+
+def _lgamma(x: float) -> float:
+    try:
+        return math.lgamma(x)
+    except (ValueError, OverflowError):  # At a pole, and past the largest float.
+        return math.inf
+
+
+def _sigmoid(x: Array) -> Any:
+    small = np.exp(-np.abs(x))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+def _power(x: Array, y: Array) -> Array:
+    if not is_exact(x):
+        return precisely(np.power)(x, y)
+    require(y.min(initial=0) >= 0)
+    return np.power(x, y)
+
+
+def _times(function: Callable[[Array], Array]) -> Callable[..., Array]:
+    return unless_of_zero(lambda x, y: multiply(x, precisely(function)(y)))
+
+
+_ALSO_COMPLEX: dict[str, Callable[[Array], Any]] = {
+    "Sqrt": np.sqrt,
+    "Rsqrt": lambda x: 1 / np.sqrt(x),
+    "Exp": np.exp,
+    "Log": np.log,
+    "Sin": np.sin,
+    "Cos": np.cos,
+    "Sinh": np.sinh,
+    "Cosh": np.cosh,
+}
+_REAL_ONLY: dict[str, Callable[[Array], Any]] = {
+    "Expm1": np.expm1,
+    "Log1p": np.log1p,
+    "Tan": np.tan,
+    "Tanh": np.tanh,
+    "Asin": np.arcsin,
+    "Acos": np.arccos,
+    "Atan": np.arctan,
+    "Asinh": np.arcsinh,
+    "Acosh": np.arccosh,
+    "Atanh": np.arctanh,
+    "Sigmoid": _sigmoid,
+    "Erf": _each(math.erf),
+    "Erfc": _each(math.erfc),
+}
+
+for _op, _function in _ALSO_COMPLEX.items():
+    elementwise(_op, INEXACT, tame(precisely(_function), on_axes=False), denormals="vary")
+for _op, _function in _REAL_ONLY.items():
+    elementwise(_op, FLOAT, precisely(_function), denormals="vary")
+
+elementwise("Lgamma", types("f16 f32 f64"), precisely(_each(_lgamma)), denormals="vary")
+elementwise("Pow", FLOAT | SIGNED, _power, arity=2, denormals="vary")
+elementwise("Atan2", FLOAT, precisely(np.arctan2), arity=2, denormals="vary")
+elementwise("Xlogy", FLOAT, _times(np.log), arity=2, denormals="vary")
+elementwise("Xlog1py", FLOAT, _times(np.log1p), arity=2, denormals="vary")

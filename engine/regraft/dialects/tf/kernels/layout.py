@@ -1,0 +1,213 @@
+"""Ops that reorder, repeat or pad the elements of one tensor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from regraft.dialects.tf.kernels.operands import axis_in, pairs, require_within, vector, zeros
+from regraft.dialects.tf.kernels.registry import (
+    SAME,
+    Attributes,
+    array_of,
+    kernel,
+    require,
+    reserve,
+    tensor_kernel,
+    tensor_of,
+    valid_size,
+)
+from regraft.dialects.tf.kernels.types import ANY, BOOLEAN, INDEX, PLAIN, REAL, types
+from regraft.ir.dtypes import Array
+from regraft.ir.tensor import Tensor
+
+_DIAGONAL = types("f16 f32 f64 c64 c128 i32 i64")
+
+# TensorFlow compiles these kernels for each rank, up to a limit.
+_REVERSE_RANK = 8
+_PAD_RANK = 6
+_MIRROR_PAD_RANK = 5
+_BLOCK_RANK = 4
+
+
+@kernel("Transpose", ANY, INDEX)
+def _transpose(attrs: Attributes, x: Array, perm: Array) -> Array:
+    return x.transpose(vector(perm))
+
+
+@kernel("ConjugateTranspose", ANY, INDEX)
+def _conjugate_transpose(attrs: Attributes, x: Array, perm: Array) -> Array:
+    return _transpose(attrs, np.asarray(x.conj()) if x.dtype.kind == "c" else x, perm)
+
+
+@tensor_kernel("Tile", ANY, INDEX)
+def _tile(attrs: Attributes, x: Tensor, multiples: Tensor) -> list[Tensor]:
+    counts = vector(array_of(multiples))
+    require(min(counts, default=0) >= 0)
+    shape = tuple([size * count for size, count in zip(x.shape, counts, strict=True)])
+    if not valid_size(shape) or x.is_splat or shape == x.shape:
+        return [x.reshaped(shape)]
+    reserve(shape)
+    return [tensor_of(np.tile(array_of(x), counts))]
+
+
+@kernel("Pad", ANY, INDEX)
+def _pad(attrs: Attributes, x: Array, paddings: Array) -> Array:
+    return _pad_v2(attrs, x, paddings, zeros((), x))
+
+
+@kernel("PadV2", ANY, INDEX, ANY)
+def _pad_v2(attrs: Attributes, x: Array, paddings: Array, value: Array) -> Array:
+    require(x.ndim <= _PAD_RANK and value.ndim == 0 and value.dtype == x.dtype)
+    return padded(x, pairs(paddings, x.ndim), value)
+
+
+def padded(x: Array, widths: Sequence[Sequence[int]], value: Any) -> Array:
+    if not any(map(any, widths)):
+        return x
+    result = np.full(_padded_shape(x, widths), value, x.dtype)
+    inside = [slice(w[0], w[0] + size) for size, w in zip(x.shape, widths, strict=True)]
+    result[tuple(inside)] = x
+    return result
+
+
+def _padded_shape(x: Array, widths: Sequence[Sequence[int]]) -> list[int]:
+    shape = [size + sum(width) for size, width in zip(x.shape, widths, strict=True)]
+    reserve(shape, x)
+    return shape
+
+
+@kernel("MirrorPad", ANY, INDEX)
+def _mirror_pad(attrs: Attributes, x: Array, paddings: Array) -> Array:
+    widths = pairs(paddings, x.ndim)
+    edge = {"REFLECT": 1, "SYMMETRIC": 0}[attrs["mode"]]
+    require(x.ndim <= _MIRROR_PAD_RANK)
+    require(all(max(width) <= size - edge for size, width in zip(x.shape, widths, strict=True)))
+    _padded_shape(x, widths)
+    return np.pad(x, widths, "reflect" if edge else "symmetric") if x.ndim else x
+
+
+@kernel("Reverse", ANY, BOOLEAN)
+def _reverse(attrs: Attributes, x: Array, dims: Array) -> Array:
+    if x.ndim == 0:
+        return x
+    require(dims.shape == (x.ndim,))
+    return _reverse_v2(attrs, x, np.flatnonzero(dims))
+
+
+@kernel("ReverseV2", ANY, INDEX)
+def _reverse_v2(attrs: Attributes, x: Array, axes: Array) -> Array:
+    if x.ndim == 0 or x.size == 0:
+        return x
+    require(x.ndim <= _REVERSE_RANK)
+    return np.flip(x, tuple(vector(axes)))
+
+
+@kernel("ReverseSequence", ANY, INDEX)
+def _reverse_sequence(attrs: Attributes, x: Array, lengths: Array) -> Array:
+    axes = attrs["batch_dim"], attrs["seq_dim"]
+    result = x.copy()
+    source, target = np.moveaxis(x, axes, (0, 1)), np.moveaxis(result, axes, (0, 1))
+    require(min(axes) >= 0 and x.ndim <= 5 and lengths.shape == source.shape[:1])
+    require_within(lengths, source.shape[1] + 1)
+    for row, length in enumerate(vector(lengths)):
+        target[row, :length] = source[row, :length][::-1]
+    return result
+
+
+@kernel("Roll", ANY, INDEX, INDEX)
+def _roll(attrs: Attributes, x: Array, shifts: Array, axes: Array) -> Array:
+    require(x.ndim >= 1 and shifts.ndim <= 1 and shifts.shape == axes.shape)
+    total = [0] * x.ndim
+    for shift, axis in zip(shifts.ravel().tolist(), axes.ravel().tolist(), strict=True):
+        total[axis_in(axis, x.ndim)] += shift
+    return np.roll(x, total, tuple(range(x.ndim)))
+
+
+@kernel("SpaceToBatchND", REAL, INDEX, INDEX)
+def _space_to_batch(attrs: Attributes, x: Array, block_shape: Array, paddings: Array) -> Array:
+    blocks = _blocks(x, block_shape)
+    count, rest = len(blocks), x.shape[1 + len(blocks) :]
+    x = padded(x, [(0, 0), *pairs(paddings, count), *[(0, 0)] * len(rest)], 0)
+    require(all(size % block == 0 for size, block in zip(x.shape[1:], blocks, strict=False)))
+    outer = [size // block for size, block in zip(x.shape[1:], blocks, strict=False)]
+    split = x.reshape(len(x), *[n for pair in zip(outer, blocks, strict=True) for n in pair], *rest)
+    moved = np.moveaxis(split, range(2, 2 * count + 1, 2), range(count))
+    return moved.reshape(len(x) * math.prod(blocks), *outer, *rest)
+
+
+@kernel("BatchToSpaceND", REAL, INDEX, INDEX)
+def _batch_to_space(attrs: Attributes, x: Array, block_shape: Array, crops: Array) -> Array:
+    blocks = _blocks(x, block_shape)
+    count, (batch, left_over) = len(blocks), divmod(len(x), math.prod(blocks))
+    split = x.reshape(*blocks, batch, *x.shape[1:])
+    moved = np.moveaxis(split, range(count), range(2, 2 * count + 1, 2))
+    sizes = [size * block for size, block in zip(x.shape[1:], blocks, strict=False)]
+    kept = [slice(a, size - b) for size, (a, b) in zip(sizes, pairs(crops, count), strict=True)]
+    require(not left_over and all(part.start <= part.stop for part in kept))
+    return moved.reshape(batch, *sizes, *x.shape[1 + count :])[(slice(None), *kept)]
+
+
+def _blocks(x: Array, block_shape: Array) -> list[int]:
+    blocks = vector(block_shape)
+    require(len(blocks) < x.ndim and len(blocks) <= _BLOCK_RANK and min(blocks, default=1) >= 1)
+    return blocks
+
+
+@kernel("SpaceToDepth", ANY)
+def _space_to_depth(attrs: Attributes, x: Array) -> Array:
+    block, (batch, height, width, depth) = attrs["block_size"], x.shape
+    require(attrs["data_format"] == "NHWC" and block > 1 and height % block == width % block == 0)
+    split = x.reshape(batch, height // block, block, width // block, block, depth)
+    return split.swapaxes(2, 3).reshape(batch, height // block, width // block, depth * block**2)
+
+
+@kernel("DepthToSpace", ANY)
+def _depth_to_space(attrs: Attributes, x: Array) -> Array:
+    block, (batch, height, width, depth) = attrs["block_size"], x.shape
+    require(attrs["data_format"] == "NHWC" and block > 1 and depth % block**2 == 0)
+    split = x.reshape(batch, height, width, block, block, depth // block**2)
+    return split.swapaxes(2, 3).reshape(batch, height * block, width * block, depth // block**2)
+
+
+@kernel("MatrixBandPart", PLAIN, INDEX, SAME)
+def _matrix_band_part(attrs: Attributes, x: Array, lower: Array, upper: Array) -> Array:
+    rows, columns = x.shape[-2:]
+    below, above = lower.item(), upper.item()
+    require(lower.ndim == upper.ndim == 0 and below <= rows and above <= columns)
+    if x.size == 0:
+        return x
+    band = np.tri(rows, columns, above if above >= 0 else columns, bool)
+    if below >= 0:
+        band &= ~np.tri(rows, columns, -below - 1, bool)
+    return np.where(band, x, zeros((), x))
+
+
+@kernel("Diag", _DIAGONAL)
+def _diag(attrs: Attributes, x: Array) -> Array:
+    require(x.ndim >= 1)
+    return _matrix_diag(attrs, x.ravel()).reshape(x.shape * 2)
+
+
+@kernel("DiagPart", _DIAGONAL)
+def _diag_part(attrs: Attributes, x: Array) -> Array:
+    half = x.shape[: x.ndim // 2]
+    require(half and x.shape == half * 2)
+    return x.reshape(math.prod(half), math.prod(half)).diagonal().reshape(half)
+
+
+@kernel("MatrixDiag", PLAIN)
+def _matrix_diag(attrs: Attributes, x: Array) -> Array:
+    result = zeros((*x.shape, x.shape[-1]), x)
+    if x.size:
+        at = np.arange(x.shape[-1])
+        result[..., at, at] = x
+    return result
+
+
+@kernel("MatrixDiagPart", PLAIN)
+def _matrix_diag_part(attrs: Attributes, x: Array) -> Array:
+    return x.diagonal(0, -2, -1)

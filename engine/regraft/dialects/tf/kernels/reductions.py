@@ -1,0 +1,171 @@
+"""Reductions and scans along axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from regraft.dialects.tf.kernels.floats import (
+    add,
+    denormal,
+    divide,
+    flush,
+    is_exact,
+    is_narrow,
+    like,
+    multiply,
+    negative_zero,
+    rounded,
+    summed,
+    widen,
+)
+from regraft.dialects.tf.kernels.operands import axis_in, scalar
+from regraft.dialects.tf.kernels.registry import Attributes, kernel, require, reserve, unsure_if
+from regraft.dialects.tf.kernels.types import BOOLEAN, FLOAT, INDEX, NUMBER, REAL
+from regraft.ir.dtypes import Array, DType
+
+Axes = tuple[int, ...]
+
+_ARG_RANK = 7
+
+
+def _reduction(
+    op: str, allowed: frozenset[DType], function: Callable[[Array, Axes, int], Any]
+) -> None:
+    """`function` is also given the number of elements that go into each result."""
+
+    @kernel(op, allowed, INDEX)
+    def run(attrs: Attributes, x: Array, indices: Array) -> Array:
+        axes = tuple([axis_in(axis, x.ndim) for axis in indices.ravel().tolist()])
+        require(len(set(axes)) == len(axes))
+        kept = [size for at, size in enumerate(x.shape) if at not in axes]
+        reserve(kept, x)
+        count = math.prod([x.shape[axis] for axis in axes])
+        # With nothing to combine, even a denormal or a negative zero comes through.
+        result = x if count == 1 else np.asarray(function(x, axes, count))
+        if attrs["keep_dims"]:
+            kept = [1 if at in axes else size for at, size in enumerate(x.shape)]
+        return result.reshape(kept)
+
+
+def _sum(x: Array, axes: Axes, count: int) -> Array:
+    return summed(lambda a: _total(a, axes), x, terms=count, narrow_steps=x.dtype == np.float16)
+
+
+def _total(x: Array, axes: Axes) -> Any:
+    """Along an outer axis NumPy keeps a plain running sum, so that is given more precision."""
+    running = x.dtype if is_exact(x) else np.promote_types(x.dtype, np.float64)
+    return x.sum(axes, running, initial=0).astype(x.dtype)
+
+
+def _mean(x: Array, axes: Axes, count: int) -> Any:
+    if is_exact(x):  # The sum has 64 bits, and the quotient is rounded toward zero.
+        total = x.sum(axes, np.dtype(f"{x.dtype.kind}8"))
+        divisor = like(total, max(count, 1))
+        return ((total - np.fmod(total, divisor)) // divisor).astype(x.dtype)
+    total = _sum(x if x.dtype == np.float16 else widen(x), axes, count)
+    return rounded(divide(total, like(total, count)), x)
+
+
+def _product(x: Array, axes: Axes, count: int) -> Any:
+    if is_exact(x):
+        return x.prod(axes, x.dtype)
+    factors = flush(x).astype(np.float64)
+    if count > 2:
+        unsure_if(lambda: _order_shows(factors, axes, x))
+    return rounded(factors.prod(axes), x)
+
+
+def _order_shows(factors: Array, axes: Axes, x: Array) -> Any:
+    """Whether some of the factors overflow or vanish together, or round in a narrow type."""
+    sizes = np.where(np.isfinite(factors) & (factors != 0), np.abs(factors), 1)
+    largest = np.maximum(sizes, 1).prod(axes)
+    reach = np.maximum(largest, 4 / np.minimum(sizes, 1).prod(axes))
+    if is_narrow(x):
+        product = sizes.prod(axes)
+        return np.isinf(rounded(reach, x)) | (rounded(product, x) != product)
+    return np.isinf(rounded(reach, x))
+
+
+def bounds(x: Array) -> tuple[Any, Any]:
+    """The lowest and highest values of a type."""
+    if is_exact(x):
+        return like(x, np.iinfo(x.dtype).min), like(x, np.iinfo(x.dtype).max)
+    return like(x, -np.inf), like(x, np.inf)
+
+
+def _extreme(function: np.ufunc, start: int) -> Callable[[Array, Axes, int], Any]:
+    def run(x: Array, axes: Axes, count: int) -> Any:
+        result = function.reduce(x, axes, initial=bounds(x)[start])
+        if not is_exact(x):  # Which of two zeros wins depends on their places.
+            unsure_if(lambda: np.any(denormal(x)) or (result == 0) & negative_zero(x).any(axes))
+        return result
+
+    return run
+
+
+_reduction("Sum", NUMBER, _sum)
+_reduction("Mean", REAL, _mean)
+_reduction("Prod", REAL, _product)
+_reduction("Max", REAL, _extreme(np.maximum, 0))
+_reduction("Min", REAL, _extreme(np.minimum, 1))
+_reduction("All", BOOLEAN, lambda x, axes, count: x.all(axes))
+_reduction("Any", BOOLEAN, lambda x, axes, count: x.any(axes))
+
+
+@kernel("BiasAddGrad", NUMBER)
+def _bias_add_grad(attrs: Attributes, dy: Array) -> Array:
+    require(dy.ndim >= 2)
+    channels = 1 if attrs["data_format"] == "NCHW" else dy.ndim - 1
+    reserve([dy.shape[channels]], dy)
+    axes = tuple(axis for axis in range(dy.ndim) if axis != channels)
+    return summed(lambda a: _total(a, axes), dy, terms=math.prod(dy.shape[a] for a in axes))
+
+
+@kernel("L2Loss", FLOAT)
+def _l2_loss(attrs: Attributes, x: Array) -> Array:
+    halves = multiply(multiply(flush(x), flush(x)), like(x, 0.5))
+    return summed(lambda a: _total(a.ravel(), (0,)), halves, terms=x.size, narrow_steps=True)
+
+
+def _arg_extreme(op: str, function: Callable[..., Any]) -> None:
+    @kernel(op, REAL | BOOLEAN, INDEX)
+    def run(attrs: Attributes, x: Array, dimension: Array) -> Any:
+        axis, dtype = axis_in(scalar(dimension), x.ndim), attrs["output_type"]
+        require(x.ndim <= _ARG_RANK and dtype in INDEX)
+        values = widen(flush(x))
+        if not is_exact(x):  # The search starts from a finite value, and passes over NaN.
+            beaten = np.inf if function is np.argmin else -np.inf
+            unsure_if(
+                lambda: (
+                    np.isnan(values) | (np.nextafter(x, like(x, beaten)) == beaten) & (x != beaten)
+                )
+            )
+        return function(values, axis).astype(dtype.numpy)
+
+
+_arg_extreme("ArgMax", np.argmax)
+_arg_extreme("ArgMin", np.argmin)
+
+
+def _scan(op: str, function: np.ufunc, step: Callable[[Array, Array], Array]) -> None:
+    @kernel(op, REAL, INDEX)
+    def run(attrs: Attributes, x: Array, dimension: Array) -> Array:
+        axis = axis_in(scalar(dimension), x.ndim)
+        if x.size == 0:
+            return x
+        order = slice(None, None, -1 if attrs["reverse"] else 1)
+        terms = np.moveaxis(flush(x), axis, 0)[order]
+        start = np.full_like(terms[:1], function.identity)
+        running = function.accumulate(np.concatenate([start, terms]), dtype=x.dtype)
+        if np.any(denormal(running)):  # What follows a flush is changed by it.
+            for at in range(len(terms)):
+                running[at + 1] = step(running[at], terms[at])
+        return np.moveaxis((running[:-1] if attrs["exclusive"] else running[1:])[order], 0, axis)
+
+
+_scan("Cumsum", np.add, add)
+_scan("Cumprod", np.multiply, multiply)
