@@ -1,0 +1,91 @@
+"""XLA's HLO, as the engine sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from regraft.dialects.hlo import buffers, builder, kernels
+from regraft.dialects.hlo.ops import OPS, REARRANGING
+from regraft.dialects.hlo.shape import shape_of
+from regraft.ir.attrs import Callee
+from regraft.ir.dialect import CallFacts, Dialect
+from regraft.ir.draft import Draft, Refusal
+from regraft.ir.facts import Fact, of_tensor
+from regraft.ir.graph import Graph, Node, Value
+from regraft.ir.model import Program
+from regraft.ir.ops import AttrSpec, Op
+from regraft.ir.tensor import Tensor
+from regraft.ir.traits import CONSTANT
+
+
+class Hlo(Dialect):
+    name = "hlo"
+    keeps_dropped_operands = False
+
+    def op(self, name: str) -> Op | None:
+        return OPS.get(name)
+
+    def op_names(self) -> Iterable[str]:
+        return OPS
+
+    def normalize(self, spec: AttrSpec, value: Any) -> Any:
+        return Callee(value) if spec.kind == "func" and isinstance(value, str) else value
+
+    def infer(self, node: Node, inputs: Sequence[Fact], call: CallFacts) -> Sequence[Fact]:
+        if not node.outputs:
+            return ()
+        if node.traits & CONSTANT:
+            return [of_tensor(node.attrs["value"])]
+        declared = shape_of(node.outputs[0]).fact
+        fill = inputs[0].fill if node.op in REARRANGING else None
+        if fill is not None and fill.dtype is declared.dtype:
+            dims = declared.static_shape
+            return [
+                declared._replace(fill=fill) if dims is None else of_tensor(fill.reshaped(dims))
+            ]
+        return [declared]
+
+    def has_kernel(self, op: str) -> bool:
+        return op in kernels.KERNELS
+
+    def evaluate(self, node: Node, inputs: Sequence[Tensor]) -> Sequence[Tensor] | None:
+        result = kernels.evaluate(node, inputs)
+        return None if result is None else [result]
+
+    def may_fold(self, node: Node) -> bool:
+        """These are how HLO keeps a large constant small."""
+        if node.op == "convert":
+            source = node.inputs[0]
+            widens = shape_of(source).dtype.size < node.attrs["dtype"].size
+            return not (widens and source.node.op == "constant" and shape_of(source).dims)
+        return node.op not in ("broadcast", "iota")
+
+    def make(self, draft: Draft, op: Op, inputs: Sequence[Value], attrs: Mapping[str, Any]) -> Node:
+        return builder.make(draft, op.name, inputs, attrs)
+
+    def make_constant(self, draft: Draft, tensor: Tensor) -> Value:
+        return builder.make_constant(draft, tensor)
+
+    def make_input(self, draft: Draft, fact: Fact) -> Value:
+        return builder.make_input(draft, fact)
+
+    def make_forward(self, draft: Draft, values: Sequence[Value]) -> Node:
+        return builder.make(draft, "copy", values, {})
+
+    def make_barrier(self, draft: Draft) -> Node:
+        raise Refusal("control", "HLO has no instruction that only waits for others")
+
+    def check_replacement(self, old: Value, new: Value) -> None:
+        buffers.check_replacement(old.node, new.node)
+        if old.node.device and old.node.device != new.node.device:
+            raise Refusal("device", f"the sharding of `{old.name}` would be lost", old.node)
+        if shape_of(old) != shape_of(new):
+            reason = f"`{old.name}` is {shape_of(old)}, and would become {shape_of(new)}"
+            raise Refusal("shape", reason, old.node)
+
+    def fingerprint(self, program: Program, graph: Graph) -> Hashable | None:
+        return (graph.origin.traits,) if graph.origin.mergeable else None
+
+
+DIALECT = Hlo()
