@@ -1,0 +1,68 @@
+"""Where values come from and go to: strings, records, files, summaries and random draws."""
+
+from __future__ import annotations
+
+from regraft.dialects.tf.shapes.dims import chain, common, declared, dim, part, sized, total
+from regraft.dialects.tf.shapes.rule import Output, Rule, each, fixed, like, shape_of, sized_by
+from regraft.dialects.tf.shapes.sparse import sparse_value
+from regraft.ir.attrs import Attrs
+from regraft.ir.facts import Fact, Shape, product
+
+
+def _string_join(attrs: Attrs, *inputs: Fact) -> Output:
+    """Scalars are broadcast, and a value of unknown rank may be one."""
+    if shaped := [x for x in inputs if x.shape]:
+        return common(*shaped)
+    return () if all(x.shape == () for x in inputs) else None
+
+
+def _parsed(attrs: Attrs, batch: Shape | None) -> list[Output]:
+    count = len(attrs["sparse_types"])
+    rank = None if batch is None else len(batch) + 1
+    sparse = [shape for shape in sparse_value(rank) for _ in range(count)]
+    dense = [chain(batch, declared(shape)) for shape in attrs["dense_shapes"]]
+    ragged: list[Output] = [(None,)] * (2 * len(attrs.get("ragged_value_types", ())))
+    return [*sparse, *dense, *ragged]
+
+
+def _unicode_decode(attrs: Attrs, x: Fact) -> list[Output]:
+    return [(None if x.shape is None else total((product(x.shape), 1)),), (None,), (None,)]
+
+
+RULES: dict[str, Rule] = {
+    **each(
+        """AsString DecodeBase64 EncodeBase64 RandomShuffle RegexFullMatch RegexReplace
+        StaticRegexFullMatch StaticRegexReplace StringLength StringLower StringStrip
+        StringToHashBucket StringToHashBucketFast StringToHashBucketStrong StringToNumber
+        StringUpper UnicodeScript UnicodeTranscode""",
+        like(0),
+    ),
+    **each(
+        """HistogramSummary ImageSummary MergeSummary ReadFile ScalarSummary SerializeTensor
+        ShardedFilename ShardedFilespec StringFormat TensorSummaryV2 Timestamp""",
+        fixed(()),
+    ),
+    **each(
+        """ParameterizedTruncatedNormal RandomStandardNormal RandomUniform RandomUniformInt
+        StatelessRandomNormal StatelessRandomNormalV2 StatelessRandomUniform
+        StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformIntV2
+        StatelessRandomUniformV2 StatelessTruncatedNormal StatelessTruncatedNormalV2
+        TruncatedNormal""",
+        sized_by(0),
+    ),
+    **each(
+        "RandomGamma RandomPoissonV2",
+        lambda attrs, sizes, parameter: chain(sized(sizes).shape, parameter.shape),
+    ),
+    **each("StringSplit StringSplitV2", lambda attrs, x, separator: sparse_value(2)),
+    **each("UnicodeDecode UnicodeDecodeWithOffsets", _unicode_decode),
+    "DecodeCSV": lambda attrs, records, *defaults: [shape_of(records)] * len(defaults),
+    "DecodeRaw": lambda attrs, x: chain(part(x, 0), (None,)),
+    "MatchingFiles": fixed((None,)),
+    "ParseExample": lambda attrs, records, *rest: _parsed(attrs, (dim(records, 0),)),
+    "ParseExampleV2": lambda attrs, records, *rest: _parsed(attrs, records.shape),
+    "StatelessRandomGetKeyCounter": fixed((1,), (2,)),
+    "StringJoin": _string_join,
+    "StringNGrams": lambda attrs, x, splits: [(None,), shape_of(splits)],
+    "UnicodeEncode": lambda attrs, x, splits: (total((dim(splits, 0), -1)),),
+}

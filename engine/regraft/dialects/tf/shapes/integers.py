@@ -1,0 +1,122 @@
+"""Ops that turn shapes into integer vectors, work on those, and turn them into shapes again."""
+
+from __future__ import annotations
+
+from regraft.dialects.tf.shapes.arithmetic import fitted
+from regraft.dialects.tf.shapes.dims import (
+    axis_in,
+    broadcast,
+    conforms,
+    holding,
+    integer,
+    item,
+    items,
+    merged,
+    never_one,
+    require,
+    same,
+    sized,
+    total,
+)
+from regraft.dialects.tf.shapes.rule import Output, Rule, like, shape_of
+from regraft.ir.attrs import Attrs
+from regraft.ir.dtypes import I32, DType
+from regraft.ir.facts import MAX_ELEMENTS, Dim, Fact, Shape, Unknown, of_elements, product
+
+
+def _measured(dtype: DType, shape: Shape, sizes: Shape) -> Fact:
+    """Sizes of a value that exists. The kernel raises if one does not fit, so none wraps."""
+    return holding(dtype, shape, [n if isinstance(n, Unknown) else fitted(n, dtype) for n in sizes])
+
+
+def shape_vector(attrs: Attrs, x: Fact) -> Fact:
+    if x.shape is None:
+        return Fact(attrs["out_type"], (None,), parts=(shape_of(x),))
+    return _measured(attrs["out_type"], (len(x.shape),), x.shape)
+
+
+def _size(attrs: Attrs, x: Fact) -> Output:
+    return () if x.shape is None else _measured(attrs["out_type"], (), (product(x.shape),))
+
+
+def _fill(attrs: Attrs, sizes: Fact, value: Fact) -> Output:
+    result = sized(sizes)._replace(dtype=value.dtype, fill=value.fill)
+    require(conforms(value.shape, ()) or value.shape in (None, (1,)))
+    elements = items(result) if item(value) is not None else None
+    if elements is None:
+        return result
+    require(all(not isinstance(size, int) or size >= 0 for size in result.shape or ()))
+    return holding(value.dtype, result.shape, [item(value)] * len(elements))
+
+
+def _range(attrs: Attrs, start: Fact, limit: Fact, delta: Fact) -> Output:
+    first, last, step = integer(start), item(limit), integer(delta)
+    if first is None or step is None or start.dtype is None or not isinstance(last, int):
+        return (last if (first, step) == (0, 1) and not isinstance(last, int) else None,)
+    require(step and (last - first) * step >= 0)
+    if fitted(abs(last - first) + abs(step), start.dtype) is None:
+        return (None,)  # The kernel's own count may overflow.
+    values = range(first, last, step)
+    tracked = len(values) <= MAX_ELEMENTS
+    return holding(start.dtype, (len(values),), list(values) if tracked else None)
+
+
+def _broadcast_args(attrs: Attrs, a: Fact, b: Fact) -> Output:
+    shape = broadcast(items(a), items(b))
+    return (None,) if shape is None else holding(a.dtype, (len(shape),), shape)
+
+
+def _broadcast_gradient_args(attrs: Attrs, a: Fact, b: Fact) -> list[Output]:
+    """Equal shapes give no axes. Otherwise each gives every axis where its own size is 1."""
+    x, y, dtype = sized(a), sized(b), attrs["T"]
+    if x.shape is None or y.shape is None:
+        equal = x.form is not None and x.form == y.form
+        return [of_elements(dtype, ()) if equal else (None,)] * 2
+    rank = len(broadcast(x.shape, y.shape) or ())
+    if len(x.shape) == len(y.shape) and all(map(same, x.shape, y.shape)):
+        return [of_elements(dtype, ())] * 2
+    differ = len(x.shape) != len(y.shape) or any(
+        (m == 1 and never_one(n)) or (n == 1 and never_one(m))
+        for m, n in zip(x.shape, y.shape, strict=True)
+    )
+
+    def axes(shape: Shape) -> Output:
+        padded = (1,) * (rank - len(shape)) + shape
+        ones = [axis for axis, size in enumerate(padded) if not never_one(size)]
+        certain = not ones or (differ and all(padded[axis] == 1 for axis in ones))
+        return of_elements(dtype, ones) if certain else (None,)
+
+    return [axes(x.shape), axes(y.shape)]
+
+
+def _concat_offset(attrs: Attrs, axis: Fact, *shapes: Fact) -> list[Output]:
+    at, vectors = integer(axis), [v for shape in shapes if (v := items(shape)) is not None]
+    dtype = shapes[0].dtype
+    if at is None or dtype is None or len(vectors) != len(shapes):
+        return [shape_of(shape) for shape in shapes]
+    rank = len(vectors[0])
+    at = axis_in(rank, at)
+    outputs: list[Output] = []
+    offset: Dim = 0
+    others = None
+    for vector in vectors:
+        others = merged(others, vector[:at] + vector[at + 1 :])
+        offsets = [fitted(offset, dtype) if index == at else 0 for index in range(rank)]
+        outputs.append(holding(dtype, (rank,), offsets))
+        offset = total((offset, vector[at]))
+    return outputs
+
+
+RULES: dict[str, Rule] = {
+    "BroadcastArgs": _broadcast_args,
+    "BroadcastGradientArgs": _broadcast_gradient_args,
+    "ConcatOffset": _concat_offset,
+    "Fill": _fill,
+    "InvertPermutation": like(0),
+    "LinSpace": lambda attrs, start, stop, count: (item(count),),
+    "Range": _range,
+    "Rank": lambda attrs, x: holding(I32, (), (x.rank,)),
+    "Shape": shape_vector,
+    "ShapeN": lambda attrs, *inputs: [shape_vector(attrs, x) for x in inputs],
+    "Size": _size,
+}
