@@ -1,0 +1,126 @@
+"""TensorFlow, as the engine sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from regraft.dialects.tf import functions, kernels, making, registry, shapes
+from regraft.ir.attrs import ShapeAttr
+from regraft.ir.dialect import Call, CallFacts, Dialect
+from regraft.ir.draft import Draft
+from regraft.ir.facts import Fact
+from regraft.ir.graph import Graph, Node, Value
+from regraft.ir.model import Program
+from regraft.ir.ops import AttrSpec, Op
+from regraft.ir.tensor import Tensor
+from regraft.ir.traits import FORWARDS, UNKNOWN
+
+# These either expand weights that are stored small, or tell a converter how to quantize them.
+_QUANTIZING = ("Dequantize", "UniformDequantize", "FakeQuant", "QuantizeAndDequantize")
+_FEW_WEIGHTS = 1024  # bytes that a Cast may widen, and still be folded
+
+
+class TensorFlow(Dialect):
+    name = "tf"
+    keeps_dropped_operands = True
+
+    def op(self, name: str) -> Op | None:
+        return registry.find(name)
+
+    def op_names(self) -> Iterable[str]:
+        return registry.index().keys()
+
+    def normalize(self, spec: AttrSpec, value: Any) -> Any:
+        if spec.kind.startswith("list(") and isinstance(value, (tuple, list)):
+            item = AttrSpec(spec.name, spec.kind[5:-1])
+            return tuple(self.normalize(item, each) for each in value)
+        if spec.kind == "float" and type(value) in (int, float) and abs(value) < 2**1023:
+            with np.errstate(over="ignore"):
+                return float(np.float32(float(value)))
+        is_list = spec.kind == "shape" and isinstance(value, (tuple, list))
+        if is_list and all(size is None or type(size) is int for size in value):
+            return ShapeAttr(tuple(None if size is None or size < 0 else size for size in value))
+        return value
+
+    def infer(self, node: Node, inputs: Sequence[Fact], call: CallFacts) -> Sequence[Fact]:
+        op = None if node.traits & UNKNOWN else registry.find(node.op)
+        return shapes.infer(op, node, inputs, call)
+
+    def arguments(
+        self, node: Node, inputs: Sequence[Fact], call: CallFacts
+    ) -> Iterable[tuple[str, Sequence[Fact]]]:
+        return () if node.traits & UNKNOWN else shapes.arguments(node, inputs, call)
+
+    def has_kernel(self, op: str) -> bool:
+        return kernels.has_kernel(op)
+
+    def evaluate(self, node: Node, inputs: Sequence[Tensor]) -> Sequence[Tensor] | None:
+        return None if node.traits & UNKNOWN else kernels.evaluate(node.op, node.attrs, inputs)
+
+    def may_fold(self, node: Node) -> bool:
+        if node.op.startswith(_QUANTIZING) or not making.PLACEMENT.isdisjoint(node.attrs):
+            return False
+        if node.op != "Cast" or node.traits & UNKNOWN or "DstT" not in node.attrs:
+            return True
+        source = node.inputs[0].node
+        while source.traits & FORWARDS:
+            source = source.inputs[0].node
+        weights = source.attrs.get("value")
+        if not isinstance(weights, Tensor) or weights.stored_bytes <= _FEW_WEIGHTS:
+            return True
+        return bool(node.attrs["DstT"].size <= weights.dtype.size)
+
+    def make(self, draft: Draft, op: Op, inputs: Sequence[Value], attrs: Mapping[str, Any]) -> Node:
+        return making.make(draft, op, inputs, attrs)
+
+    def make_constant(self, draft: Draft, tensor: Tensor) -> Value:
+        attrs = {"dtype": tensor.dtype, "value": tensor}
+        return making.make(draft, making.registered("Const"), (), attrs).outputs[0]
+
+    def make_input(self, draft: Draft, fact: Fact) -> Value:
+        dims = fact.shape and tuple(size if isinstance(size, int) else None for size in fact.shape)
+        attrs = {"dtype": fact.dtype, "shape": ShapeAttr(dims)}
+        return making.make(draft, making.registered("Placeholder"), (), attrs).outputs[0]
+
+    def make_forward(self, draft: Draft, values: Sequence[Value]) -> Node:
+        types = tuple(draft.facts[value].dtype or _expected_type(value) for value in values)
+        if len(values) == 1:
+            return making.make(draft, making.registered("Identity"), values, {"T": types[0]})
+        return making.make(draft, making.registered("IdentityN"), values, {"T": types})
+
+    def make_barrier(self, draft: Draft) -> Node:
+        return making.make(draft, making.registered("NoOp"), (), {})
+
+    def placement(self, node: Node) -> Hashable:
+        attrs = node.attrs
+        if making.PLACEMENT.isdisjoint(attrs):
+            return node.device
+        return node.device, frozenset((name, attrs[name]) for name in making.PLACEMENT & set(attrs))
+
+    def call(self, program: Program, node: Node, inputs: Sequence[Fact]) -> Call | None:
+        return functions.call(program, node, inputs)
+
+    def adapt_inlined(self, call: Node, copies: Sequence[Node]) -> None:
+        functions.adapt_inlined(call, copies)
+
+    def fingerprint(self, program: Program, graph: Graph) -> Hashable | None:
+        return functions.fingerprint(program, graph)
+
+    def companions(self, program: Program, graph: Graph) -> Iterable[str]:
+        return functions.companions(program, graph)
+
+
+def _expected_type(value: Value) -> Any:
+    """The type of an unknown op's output, as its users have it."""
+    for user, positions in value.uses.items():
+        op = None if user.traits & UNKNOWN else registry.find(user.op)
+        slots = op.input_slots(user.attrs) if op else ()
+        if positions[0] < len(slots) and slots[positions[0]][1]:
+            return slots[positions[0]][1]
+    return None
+
+
+DIALECT = TensorFlow()

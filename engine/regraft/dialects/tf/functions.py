@@ -1,0 +1,154 @@
+"""When a call may be replaced by its callee's nodes, and when two functions are one."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from regraft.dialects.tf import attributes, protos, traits
+from regraft.dialects.tf.making import PLACEMENT
+from regraft.dialects.tf.records import File, Function
+from regraft.ir import traits as t
+from regraft.ir.attrs import Callee
+from regraft.ir.dialect import Call
+from regraft.ir.facts import Fact
+from regraft.ir.graph import Graph, Node
+from regraft.ir.model import Program
+from regraft.ir.walk import reachable
+
+_COLOCATION, _LOCATION = "_class", "loc:@"
+_INTERFACE = "api_implements"
+# A function with one of these is a unit to some compiler or converter, which looks for it whole.
+_UNITS = PLACEMENT | {"_XlaMustCompile", "_noinline", "_implements", "_reference", _INTERFACE}
+# What tracing left on a function, with no bearing on what it computes.
+_TRACING_NOTES = ("_construction_context", "_original_func_name")
+
+
+def call(program: Program, node: Node, inputs: Sequence[Fact]) -> Call | None:
+    if not node.traits & t.CALLS or node.pins & (t.FED | t.RIGID):
+        return None
+    if any(node.attrs.get(name) for name in _UNITS):
+        return None
+    attrs, arguments = node.attrs, node.inputs
+    if node.op == traits.CALL:
+        target, runs_every_effect = attrs[traits.CALLEE], True
+    elif node.op.endswith("PartitionedCall"):
+        target, runs_every_effect = attrs.get("f"), False
+    else:
+        target, arguments = _branch_taken(node, inputs), arguments[1:]
+        runs_every_effect = not attrs.get("_lower_using_switch_merge")
+    callee = program.functions.get(target.name) if isinstance(target, Callee) else None
+    if callee is None or callee.results is None or not _may_dissolve(callee):
+        return None
+    if len(arguments) != len(callee.parameters) or len(node.outputs) != len(callee.results.inputs):
+        return None
+    return Call(callee, list(arguments), runs_every_effect)
+
+
+def _branch_taken(node: Node, inputs: Sequence[Fact]) -> Callee | None:
+    selector = inputs[0].const if inputs else None
+    if selector is None or selector.shape or selector.dtype.kind not in ("bool", "int", "uint"):
+        return None
+    chosen, branches = int(selector.array), node.attrs.get("branches")
+    if node.op in ("If", "StatelessIf"):
+        return node.attrs.get("then_branch" if chosen else "else_branch")
+    if node.op in ("Case", "StatelessCase") and branches:
+        branch: Callee = branches[chosen if 0 <= chosen < len(branches) else -1]
+        return branch
+    return None
+
+
+def _may_dissolve(graph: Graph) -> bool:
+    function: Function = graph.origin
+    if graph.sealed or function.port_names or any(_attr(function, name) for name in _UNITS):
+        return False
+    file = function.file
+    if file.trainable and any(name == graph.name for name, _, _ in file.gradients):
+        return False
+    if any(node.traits & t.UNIQUE and _state_follows_node(node) for node in graph):
+        return False
+    return not _may_return_dead(graph)
+
+
+def _state_follows_node(node: Node) -> bool:
+    """Whether a copy under another name would have other state: a resource, or a seeded stream."""
+    attrs = node.attrs
+    return attrs.get("shared_name") == "" or bool(attrs.get("seed") or attrs.get("seed2"))
+
+
+def _may_return_dead(graph: Graph) -> bool:
+    """A call that returns a dead value fails. Inlined, it would pass the deadness on."""
+    if graph.results is None or not any(node.traits & t.FLOW for node in graph):
+        return False
+    exposed = reachable(
+        [graph.results], lambda node: () if node.traits & (t.JOIN | t.EXIT) else node.sources()
+    )
+    return any(node.traits & (t.BRANCH | t.STEERS) for node in exposed)
+
+
+def adapt_inlined(call: Node, copies: Sequence[Node]) -> None:
+    names = {copy.name for copy in copies}
+    for copy in copies:
+        copy.device = _inlined_device(call, copy.device)
+        copy.pins |= copy.origin.form.pins if copy.origin else 0
+        if copy.traits & t.ENTER:
+            frame = f"{call.name}/{copy.attrs.get('frame_name', '')}"
+            copy.attrs = copy.attrs.replacing({"frame_name": frame})
+        groups = copy.attrs.get(_COLOCATION)
+        if groups and attributes.is_of_kind(groups, "list(string)"):
+            targets = (f"{call.name}/{group.removeprefix(_LOCATION)}" for group in groups)
+            moved = tuple(_LOCATION + target for target in targets if target in names)
+            copy.attrs = copy.attrs.replacing({_COLOCATION: moved or None})
+
+
+def _inlined_device(call: Node, own: str) -> str:
+    if not own or not call.device or call.op == traits.CALL:
+        return call.device or own
+    task = ("job:", "replica:", "task:")
+    inherited = [
+        f"/{part}"
+        for part in call.device.split("/")
+        if part.startswith(task) and f"/{part.partition(':')[0]}:" not in own
+    ]
+    return "".join(inherited) + own
+
+
+def fingerprint(program: Program, graph: Graph) -> Hashable | None:
+    function: Function = graph.origin
+    if graph.sealed or any(node.traits & t.UNKNOWN for node in graph):
+        return None  # A custom op's kernel may hold state, and each function has its own kernels.
+    header = protos.parse("FunctionDef", protos.serialize(function.header))
+    for field in ("ret", "control_ret"):
+        header.ClearField(field)
+    for field in ("name", "summary", "description", "control_output"):
+        header.signature.ClearField(field)
+    for arg in (*header.signature.input_arg, *header.signature.output_arg):
+        arg.ClearField("name")
+    for name in _TRACING_NOTES:
+        header.attr.pop(name, None)
+    for position in list(header.arg_attr):
+        header.arg_attr[position].attr.pop("_user_specified_name", None)
+        if not header.arg_attr[position].attr:
+            del header.arg_attr[position]
+    file: File = function.file
+    gradients = tuple(gradient for name, gradient, _ in file.gradients if name == graph.name)
+    # A table names a gradient function, and no rewrite renames it there.
+    is_gradient = any(name == graph.name for _, name, _ in file.gradients + file.custom_gradients)
+    return None if is_gradient else (protos.serialize(header), gradients)
+
+
+def companions(program: Program, graph: Graph) -> Iterator[str]:
+    file: File | None = program.origin
+    if file is None:
+        return
+    yield from (gradient for name, gradient, _ in file.gradients if name == graph.name)
+    if file.custom_gradients:
+        used = {node.attrs.get("_gradient_op_type") for node in graph}
+        yield from (name for op_type, name, _ in file.custom_gradients if op_type in used)
+    interface = _attr(graph.origin, _INTERFACE) if isinstance(graph.origin, Function) else None
+    if interface:
+        yield from (name for name, f in file.functions.items() if _attr(f, _INTERFACE) == interface)
+
+
+def _attr(function: Function, name: str) -> object:
+    attrs = function.header.attr
+    return attributes.decode(attrs[name]) if name in attrs else None
