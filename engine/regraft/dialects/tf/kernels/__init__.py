@@ -14,7 +14,8 @@ from regraft.ir.tensor import Tensor
 # Each is imported once an op is not found in those before it, so the commonest come first.
 _FAMILIES = (
     *("forwarding", "shapes", "slicing", "arithmetic", "casts", "logic", "reductions", "layout"),
-    *("functions", "activations"),
+    *("functions", "activations", "gathers", "products", "strings", "searching", "segments"),
+    *("windows", "normalization", "quantization"),
 )
 _unread = list(reversed(_FAMILIES))
 

@@ -63,7 +63,7 @@ def apply(function: Callable[..., Array], inputs: Sequence[Tensor], shape: Shape
         arrays = [np.empty(0, tensor.dtype.numpy) for tensor in inputs]
     else:
         arrays = [_element(tensor) if tensor.is_splat else array_of(tensor) for tensor in inputs]
-        if len(arrays) > 1 and not all([tensor.is_splat for tensor in inputs]):
+        if len(arrays) > 1 and not all(tensor.is_splat for tensor in inputs):
             reserve(shape, *arrays)
     result = function(*arrays)
     if result.shape == shape:
