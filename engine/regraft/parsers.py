@@ -51,6 +51,6 @@ def _with_pairs(data: Any) -> Any:
 def _with_dicts(data: Any) -> Any:
     if type(data) is dict:
         return {key: _with_dicts(value) for key, value in data["pairs"]}
-    if type(data) is list and data and type(data[0]) is not int:
+    if type(data) is list:
         return [_with_dicts(item) for item in data]
     return data

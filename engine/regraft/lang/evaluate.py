@@ -1,0 +1,271 @@
+"""The interpreter for expressions. It walks the checked tree, and has no way into Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from regraft import limits
+from regraft.errors import LimitError
+from regraft.ir import dtypes, facts
+from regraft.ir.attrs import exactly
+from regraft.ir.facts import Fact
+from regraft.ir.graph import Value
+from regraft.ir.ops import Op
+from regraft.ir.tensor import Tensor
+from regraft.lang import values
+from regraft.lang.forms import Expr
+from regraft.lang.values import Given, NotKnown, Output, Rest, Sketch, is_list, truth
+
+Bindings = dict[str, Any]
+
+# What an expression raises when it makes no sense for the values at hand.
+FAILURES = (NotKnown, TypeError, ValueError, IndexError, ArithmeticError)
+
+
+def explain(failure: Exception) -> str:
+    return f"{failure} is not known" if isinstance(failure, NotKnown) else str(failure)
+
+
+class Evaluator:
+    """Evaluates the expressions of one match, each `let` at most once."""
+
+    def __init__(
+        self, facts: Mapping[Value, Fact], params: Mapping[str, Any], bindings: Bindings
+    ) -> None:
+        self.facts = facts
+        self.params = params
+        self.bindings = bindings
+        self.realize: Callable[[Any], Value] | None = None  # builds a sketch that is asked about
+        self._lets: dict[int, Any] = {}
+        self._steps = 0
+
+    def __call__(self, expr: Expr) -> Any:
+        self._steps += 1
+        if self._steps > limits.EVALUATION_STEPS:
+            raise LimitError(f"it takes more than {limits.EVALUATION_STEPS} steps to evaluate")
+        return _KINDS[expr.kind](self, expr)
+
+    def holds(self, expr: Expr) -> bool:
+        """An array holds if all its elements do; but two arrays differ if any elements do."""
+        if expr.kind == "comparison" and expr.value == ("!=",):
+            return not truth(self._comparison(expr._replace(value=("==",))))
+        if expr.kind == "not":
+            return not self.holds(expr.parts[0])
+        value = self(expr)
+        return value if type(value) is bool else truth(self.data(value))
+
+    def fact(self, subject: Any) -> Fact:
+        if type(subject) is Value:
+            return self.facts[subject]
+        if type(subject) in (Sketch, Output) and self.realize:
+            return self.facts[self.realize(subject)]
+        if type(subject) is Tensor:
+            return facts.of_tensor(subject)
+        array = values.array(self.data(subject))
+        return Fact(dtypes.of_array(array), array.shape)
+
+    def data(self, subject: Any) -> Any:
+        """The elements of a value of the graph, also within a list; anything else as it is."""
+        if type(subject) is Value:
+            fact = self.facts[subject]
+            if fact.const is not None:
+                return values.array_of(fact.const)
+            if fact.elements is not None:
+                return fact.elements if fact.shape else fact.elements[0]
+            raise NotKnown(f"the value of `{subject.name}`")
+        if is_list(subject):
+            self._steps += len(subject) // 16
+            return tuple([item if type(item) is int else self.data(item) for item in subject])
+        return values.datum(subject)
+
+    # Names.
+
+    def _literal(self, expr: Expr) -> Any:
+        return expr.value
+
+    def _variable(self, expr: Expr) -> Any:
+        if expr.value not in self.bindings:
+            raise NotKnown(f"`{expr.value}`")
+        return self.bindings[expr.value]
+
+    def _param(self, expr: Expr) -> Any:
+        name, default = expr.value
+        return self.params.get(name, default)
+
+    def _let(self, expr: Expr) -> Any:
+        if id(expr) not in self._lets:
+            self._lets[id(expr)] = self._with(self.bindings, expr.parts[0])
+        return self._lets[id(expr)]
+
+    def _with(
+        self, bindings: Bindings, expr: Expr, run: Callable[[Expr], Any] | None = None
+    ) -> Any:
+        outer, self.bindings = self.bindings, bindings
+        try:
+            return (run or self)(expr)
+        finally:
+            self.bindings = outer
+
+    # Operators.
+
+    def _data(self, expr: Expr) -> Any:
+        return self.data(self(expr.parts[0]))
+
+    def _negative(self, expr: Expr) -> Any:
+        operand = self._data(expr)
+        return values.arithmetic("*", operand, -1) if is_list(operand) else -operand
+
+    def _binary(self, expr: Expr) -> Any:
+        left, right = (self.data(self(part)) for part in expr.parts)
+        return values.arithmetic(expr.value, left, right)
+
+    def _comparison(self, expr: Expr) -> Any:
+        operands = [self(part) for part in expr.parts]
+        if expr.value[0] in ("==", "!=", "in", "not in") and all(map(_of_the_graph, operands)):
+            return values.compare(expr.value[0], *operands)  # The same value, not equal elements.
+        operands = [self.data(operand) for operand in operands]
+        links = list(map(values.compare, expr.value, operands, operands[1:]))
+        return links[0] if len(links) == 1 else truth(tuple(links))
+
+    def _not(self, expr: Expr) -> bool:
+        return not self.holds(expr.parts[0])
+
+    def _conjunction(self, expr: Expr) -> bool:
+        return values.every(self.holds, expr.parts)
+
+    def _disjunction(self, expr: Expr) -> bool:
+        return not values.every(lambda part: not self.holds(part), expr.parts)
+
+    def _conditional(self, expr: Expr) -> Any:
+        chosen, condition, otherwise = expr.parts
+        return self(chosen if self.holds(condition) else otherwise)
+
+    def _provably(self, expr: Expr) -> bool:
+        try:
+            return self.holds(expr.parts[0])
+        except NotKnown:
+            return False
+
+    def _known(self, expr: Expr) -> bool:
+        try:
+            return not values.holds_unknown(self._data(expr))
+        except NotKnown:
+            return False
+
+    # Lists.
+
+    def _list(self, expr: Expr) -> tuple[Any, ...]:
+        return tuple(self.spread(expr.parts))
+
+    def spread(self, parts: tuple[Expr, ...]) -> list[Any]:
+        """The values of `parts`, with each `*xs` opened."""
+        items = []
+        for part in parts:
+            if part.kind != "star":
+                items.append(self(part))
+            elif type(run := self(part.parts[0])) is Sketch:
+                items.append(Output(run, None))
+            else:
+                items += values.items_of(run if is_list(run) else self.data(run))
+                values.require_items(len(items))
+        return items
+
+    def _comprehension(self, expr: Expr) -> tuple[Any, ...]:
+        element, source, *filters = expr.parts
+        listed, results = self(source), []
+        for item in values.items_of(listed if is_list(listed) else self.data(listed)):
+            items = values.items_of(item) if len(expr.value) > 1 else (item,)
+            bindings = {**self.bindings, **dict(zip(expr.value, items, strict=True))}
+            if all(self._with(bindings, condition, self.holds) for condition in filters):
+                results.append(self._with(bindings, element))
+        return tuple(results)
+
+    def _slice(self, expr: Expr) -> slice:
+        bounds = [self.data(self(part)) for part in expr.parts]
+        given = zip(bounds, expr.value, strict=True)
+        return slice(*(values.integer(bound) if written else None for bound, written in given))
+
+    def _index(self, expr: Expr) -> Any:
+        subject, *subscripts = (self(part) for part in expr.parts)
+        first, *others = subscripts = [self.data(subscript) for subscript in subscripts]
+        if type(subject) is Sketch:
+            return Output(subject, values.integer(first))
+        subject = subject if is_list(subject) else self.data(subject)
+        if type(subject) in (tuple, str) and not others:
+            if type(first) is slice:
+                return subject[first]
+            if np.ndim(first):
+                return tuple(subject[i] for i in values.integers(first))
+            return subject[values.integer(first)]
+        array = values.array(self.data(subject))
+        picks = [s if type(s) in (slice, int) else values.array(s) for s in subscripts]
+        gathered = [pick.size for pick in picks if isinstance(pick, np.ndarray)]
+        if gathered and array.size:
+            widest = array.size // min(array.shape[: len(picks)], default=1)
+            values.require_size(int(np.prod(gathered, dtype=float)) * widest, array)
+        return array[tuple(picks)]
+
+    # Calls.
+
+    def _function(self, expr: Expr) -> Any:
+        arguments = self.spread(expr.parts)
+        if expr.value.inspects:
+            return expr.value.run(self, *arguments)
+        return expr.value.run(*map(self.data, arguments))
+
+    def _defined(self, expr: Expr) -> Any:
+        names, body = expr.value
+        return self._with(dict(zip(names, map(self, expr.parts), strict=True)), body)
+
+    def _build(self, expr: Expr) -> Sketch:
+        op, written, rests, controls = expr.value
+        attrs: dict[str, Any] = {}
+        for rest in rests:
+            attrs |= _passed_on(self(rest), op)
+        for name, part in written:
+            value = self(part)
+            value = self.data(value) if type(value) in (Value, tuple) else value
+            attrs[name] = values.attribute(op.attrs[name], value) if name in op.attrs else value
+        sketch = Sketch(op, self.spread(expr.parts), attrs)
+        sketch.controls = [self(control) for control in controls]
+        return sketch
+
+    def _field(self, expr: Expr) -> Output:
+        sketch = self(expr.parts[0])
+        return Output(sketch, [output.name for output in sketch.op.outputs].index(expr.value))
+
+    # A test's graph.
+
+    def _given(self, expr: Expr) -> Given:
+        return Given(*expr.value)
+
+    def _capture(self, expr: Expr) -> Any:
+        self.bindings[expr.value] = value = self(expr.parts[0])
+        return value
+
+
+_KINDS: dict[str, Callable[[Evaluator, Expr], Any]] = {
+    name[1:]: method for name, method in vars(Evaluator).items() if name[1] != "_"
+}
+
+
+def _of_the_graph(operand: Any) -> bool:
+    return type(operand) is Value or (is_list(operand) and Value in map(type, operand[:1]))
+
+
+def _passed_on(rest: Rest, op: Op) -> dict[str, Any]:
+    """The attributes that `**rest` gives a node of `op`. One that it lacks must not matter."""
+    old, passed = rest.op, {}
+    for name, value in rest.node.attrs.items():
+        spec = old.attrs.get(name) if old else None
+        worked_out = name[0] == "_" or (old and name in old.derived) or (spec and spec.inferred)
+        if worked_out or name in rest.named:
+            continue
+        if name in op.attrs or op is old:
+            passed[name] = value
+        elif not (old and spec and (name in old.exempt or exactly(spec.default) == exactly(value))):
+            raise ValueError(f"{op.name} has no `{name}`, which is {values.describe(value)} here")
+    return passed

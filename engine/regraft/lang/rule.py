@@ -1,0 +1,115 @@
+"""A rule, checked when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+from regraft import limits
+from regraft.lang import check_rule, forms
+from regraft.lang.diagnostics import Diagnostic, InvalidRules, Mistake
+from regraft.lang.forms import Case, Example
+from regraft.lang.scope import Scope
+from regraft.lang.statements import Statement
+
+T = TypeVar("T")
+
+
+class Rule:
+    """A user's rule is checked as it loads; a shipped one only once its root op turns up."""
+
+    def __init__(self, scope: Scope, statement: Statement) -> None:
+        self.scope = scope
+        self.statement = statement
+        self.doc = statement.doc
+        self.tags = frozenset(statement.tags)
+        self.file = scope.source.path.stem
+        self.short_name = statement.name or f"{self.file}:{self.line}"
+        self.name = f"{self.file}.{statement.name}" if statement.name else self.short_name
+
+    @property
+    def line(self) -> int:
+        return self.scope.source.locate(self.statement.start)[0]
+
+    @property
+    def text(self) -> str:
+        """The rule as it is written, with its tests."""
+        return self.scope.source.text[self.statement.start : self.statement.end].rstrip()
+
+    @cached_property
+    def builtin(self) -> str | None:
+        """The name of the Python pass that does its work, if it is no pattern."""
+        if self.statement.heads is not None:
+            return None
+        body = self.statement.syntax.parts[2]
+        return body.text if body.kind == "builtin" else None
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return [] if self.builtin else self._checked(self._cases)
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        return self._checked(self._examples)
+
+    @cached_property
+    def root_ops(self) -> frozenset[str] | None:
+        """At least the ops at which it can match; None if that may be any."""
+        scope, heads = self.scope, self.statement.heads
+        patterns = {"_", "splat", *(name for name, _ in scope.patterns)}
+        if heads is not None and patterns.isdisjoint(heads):
+            families = [scope.family(name) for name in heads if name in scope.families]
+            members = (op.name for family in families for group in family for op in group)
+            prefix = f"{scope.dialect.name}::"
+            return frozenset([*(name.removeprefix(prefix) for name in heads), *members])
+        ops = [forms.root_ops(case.roots[0]) for case in self.cases]
+        return None if None in ops else frozenset().union(*filter(None, ops))
+
+    def problems(self) -> list[Diagnostic]:
+        """Everything that is wrong with it."""
+        syntax, found = self.statement.syntax, []
+        checks: list[Callable[[], object]] = [
+            lambda: self._checked(lambda: check_rule.check_heading(syntax)),
+            lambda: self.cases,
+            lambda: self.examples,
+        ]
+        for check in checks:
+            try:
+                check()
+            except InvalidRules as error:
+                found += error.diagnostics
+        if not self.builtin:
+            places = {diagnostic.start for diagnostic in found}
+            mistakes = check_rule.check_mentions(self.scope, syntax)
+            explained = any(diagnostic.code == "unbound" for diagnostic in found)
+            found += [
+                mistake.within(self.scope.source)
+                for mistake in mistakes
+                if mistake.span.start not in places and not explained
+            ]
+        return found
+
+    def _cases(self) -> list[Case]:
+        _, loops, body, _ = self.statement.syntax.parts
+        choices = check_rule.choices_of_ops(self.scope, loops)
+        return [check_rule.check_case(self.scope, body, ops) for ops in choices]
+
+    def _examples(self) -> list[Example]:
+        _, loops, _, examples = self.statement.syntax.parts
+        choices = check_rule.choices_of_ops(self.scope, loops)
+        checked = (check_rule.check_example(self.scope, one, choices) for one in examples.parts)
+        return [example for several in checked for example in several]
+
+    def _checked(self, check: Callable[[], T]) -> T:
+        try:
+            return check()
+        except RecursionError:
+            message = f"this rule's definitions nest more than {limits.NESTING} deep"
+            mistake = Mistake(self.statement, "limit", message)
+        except Mistake as found:
+            mistake = found
+        raise InvalidRules([mistake.within(self.scope.source)])
+
+    def __repr__(self) -> str:
+        return f"<rule {self.name}>"

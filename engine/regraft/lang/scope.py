@@ -1,0 +1,103 @@
+"""The names that a rule file can see: its own, those of the files it uses, and the prelude's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from regraft.errors import did_you_mean
+from regraft.ir import dtypes
+from regraft.ir.dialect import Dialect
+from regraft.ir.ops import AttrSpec, Op
+from regraft.lang.diagnostics import Mistake, Source, Span
+from regraft.lang.syntax import Syntax
+
+CONSTANTS: dict[str, Any] = {"true": True, "false": False, "inf": float("inf"), "nan": float("nan")}
+
+
+class Definition(NamedTuple):
+    """A `pattern`, `family` or `define`, with the scope in which it was written."""
+
+    syntax: Syntax
+    scope: Scope
+
+
+class Param(NamedTuple):
+    spec: AttrSpec
+    doc: str
+
+
+class Scope:
+    def __init__(self, source: Source, dialect: Dialect, prelude: Scope | None = None) -> None:
+        self.source = source
+        self.dialect = dialect
+        self.prelude = prelude
+        # A pattern is chosen by its arity too.
+        self.patterns: dict[tuple[str, int], Definition] = dict(prelude.patterns if prelude else ())
+        self.families: dict[str, Definition] = dict(prelude.families if prelude else ())
+        self.defines: dict[str, Definition] = dict(prelude.defines if prelude else ())
+        self.params: dict[str, Param] = {}
+        self.ops: dict[str, Op] = {}
+        self.checked_defines: dict[str, Any] = {}
+
+    def use(self, other: Scope, at: Span) -> None:
+        for table in ("patterns", "families", "defines", "params", "ops"):
+            for key, item in getattr(other, table).items():
+                if not self._is_from_prelude(item):
+                    self.declare(getattr(self, table), key, item, at)
+
+    def declare(self, table: dict[Any, Any], key: Any, item: Any, at: Span) -> None:
+        """A name may shadow the prelude's, but no other."""
+        if table.get(key, item) is not item and not self._is_from_prelude(table[key]):
+            name = key if isinstance(key, str) else key[0]
+            raise Mistake(at, "duplicate", f"`{name}` is defined twice")
+        table[key] = item
+
+    def _is_from_prelude(self, item: Any) -> bool:
+        return isinstance(item, Definition) and item.scope is self.prelude
+
+    def is_defined(self, name: str) -> bool:
+        """Whether a bare name stands for something here, and so is no variable."""
+        return name == "_" or name in CONSTANTS or name in self.params or (name, 0) in self.patterns
+
+    def op(self, name: str) -> Op | None:
+        local = name.removeprefix(f"{self.dialect.name}::")
+        return self.ops.get(name) or self.dialect.op(local)
+
+    def unknown_op(self, at: Syntax, others: Iterable[str] = ()) -> Mistake:
+        known = [*self.dialect.op_names(), *self.ops, *self.families, *others]
+        hint = did_you_mean(at.text, known, 1) or "; a custom op needs an `op` declaration"
+        return Mistake(at.head, "unknown-op", f"unknown op `{at.text}`{hint}")
+
+    def members(self, members: Syntax, within: tuple[str, ...] = ()) -> list[tuple[Op, ...]]:
+        """The ops of `A | B` or the groups of ops of `(A, B) | (C, D)`, families opened."""
+        groups: list[tuple[Op, ...]] = []
+        for member in members.parts:
+            if member.kind == "group":
+                groups.append(tuple(self._one_op(part) for part in member.parts))
+            elif member.text in self.families and member.text not in within:
+                groups += self.family(member.text, within)
+            else:
+                groups.append((self._one_op(member),))
+        return list(dict.fromkeys(groups))
+
+    def family(self, name: str, within: tuple[str, ...] = ()) -> list[tuple[Op, ...]]:
+        """A family may name the op that it is named after: `family Add = Add | AddV2`."""
+        syntax, scope = self.families[name]
+        return scope.members(syntax.parts[0], (*within, name))
+
+    def _one_op(self, member: Syntax) -> Op:
+        op = self.op(member.text)
+        if op is None and member.text in self.families:
+            raise Mistake(member, "unknown-op", f"the family `{member.text}` cannot stand here")
+        if op is None:
+            raise self.unknown_op(member)
+        return op
+
+
+def type_named(name: Syntax) -> dtypes.DType:
+    if name.text not in dtypes.NAMED:
+        hint = did_you_mean(name.text.replace("float", "f").replace("int", "i"), dtypes.NAMED, 1)
+        hint = did_you_mean(name.text, ["const"], 1) or hint
+        raise Mistake(name.head, "unknown-type", f"unknown type `{name.text}`{hint}")
+    return dtypes.NAMED[name.text]
