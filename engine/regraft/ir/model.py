@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -74,6 +75,22 @@ class Program:
         return twin
 
 
+class Change(NamedTuple):
+    """An edit that a dialect made itself, for the journal. Nodes are given by name."""
+
+    graph: str
+    root: str
+    removed: Sequence[str] = ()
+    added: Sequence[str] = ()
+    edited: Sequence[str] = ()
+
+
+class Frozen(NamedTuple):
+    model: Model
+    changes: list[Change]
+    notes: list[str]  # for the summary: the names to feed and fetch, the assets
+
+
 class Model(ABC):
     """A loaded model. Each file format has its own subclass."""
 
@@ -97,6 +114,15 @@ class Model(ABC):
         twin = copy.copy(self)
         twin.programs = [program.copy() for program in self.programs]
         return twin
+
+    def select(self, tags: Collection[str] | None, signature: str | None) -> None:
+        """Keep only the program with these tags, and only this signature of it."""
+        if tags is not None or signature is not None:
+            raise ModelError(f"{self.path}: a {self.format} model has no signatures or tags")
+
+    def freeze(self, checkpoint: Path | None, fetch: Sequence[str], feed: Sequence[str]) -> Frozen:
+        """One graph whose variables are constants, for `fetch` or else for the signature."""
+        raise ModelError(f"{self.path}: a {self.format} model has no variables to freeze")
 
     @abstractmethod
     def write(self, path: Path, format: str) -> int:
