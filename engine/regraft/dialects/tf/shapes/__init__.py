@@ -32,7 +32,7 @@ from regraft.ir.dtypes import VARIANT, DType
 from regraft.ir.facts import Fact
 from regraft.ir.graph import Node
 from regraft.ir.ops import Arg, Op
-from regraft.ir.traits import REFERENCE
+from regraft.ir.traits import REFERENCE, UNKNOWN
 
 RULES: dict[str, Rule] = {
     **containers.RULES,
@@ -61,6 +61,8 @@ NODE_RULES: dict[str, NodeRule] = {
 
 def infer(op: Op | None, node: Node, inputs: Sequence[Fact], call: CallFacts) -> Sequence[Fact]:
     """One fact for each output. `op` is None for an unknown or pseudo op. Never raises."""
+    if node.traits & UNKNOWN:
+        return ()
     for value in node.inputs:
         if value.node.traits & REFERENCE:
             inputs = _as_read(node, inputs)

@@ -119,12 +119,12 @@ def _new_array(node: Node, inputs: Sequence[Fact], call: CallFacts) -> Sequence[
     require(not isinstance(size, int) or size >= 0)
     identity = of_elements(I64, [node.serial]) if attrs["identical_element_shapes"] else Fact()
     parts = (Fact(shape=(size,)), Fact(shape=declared(attrs["element_shape"])), identity)
-    return Fact(RESOURCE, (2,), parts=parts), Fact(F32, ())
+    return Fact(RESOURCE, (), parts=parts), Fact(F32, ())
 
 
 def _gradient_array(attrs: Attrs, handle: Fact, flow: Fact) -> list[Output]:
     size, element, _ = _Array.of(handle, flow)
-    return [Fact(shape=(2,), parts=(size, element, NOTHING_KNOWN)), ()]
+    return [Fact(shape=(), parts=(size, element, NOTHING_KNOWN)), ()]
 
 
 def _gather_array(attrs: Attrs, handle: Fact, indices: Fact, flow: Fact) -> Output:

@@ -63,7 +63,7 @@ NODE_RULES: dict[str, NodeRule] = {
 }
 
 RULES: dict[str, Rule] = {
-    **each("FakeParam Placeholder PlaceholderV2", lambda attrs: declared(attrs.get("shape"))),
+    **each("FakeParam Placeholder", lambda attrs: declared(attrs.get("shape"))),
     **each("GuaranteeConst PreventGradient Print", like(0)),
     **each("NextIteration RefNextIteration", lambda attrs, x: _without_value(x)),
     "EnsureShape": _ensure_shape,

@@ -1,0 +1,137 @@
+"""Holds what the shape rules claim against what TensorFlow computes."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from regraft.dialects.tf import formats
+from regraft.ir.facts import Unknown
+from regraft.ir.inference import Calls, Facts
+from regraft.ir.tensor import Tensor
+
+v1 = tf.compat.v1
+
+
+class Sizes:
+    """What each unknown stood for in one run. The first sight of one settles it."""
+
+    def __init__(self):
+        self.atoms = {}
+        self.forms = {}
+
+    def allow(self, claim, size):
+        if not isinstance(claim, Unknown):
+            return claim is None or claim == size
+        new = [atom for atom in claim.atoms if atom not in self.atoms]
+        known = claim.factor * math.prod(self.atoms.get(atom, 1) for atom in claim.atoms)
+        if not (new and known):
+            return size == known
+        if len(new) == 1:
+            self.atoms[new[0]] = size // known
+        return size >= 0 and size % known == 0
+
+    def check_shape(self, fact, shape, where):
+        where = f"{where}: {fact} for {list(shape)}"
+        if fact.shape is not None:
+            assert len(fact.shape) == len(shape), where
+            assert all(map(self.allow, fact.shape, shape)), where
+        elif fact.form is not None:
+            assert self.forms.setdefault(fact.form, shape) == shape, where
+
+    def check(self, fact, tensor, where):
+        self.check_shape(fact, tensor.shape, where)
+        assert fact.dtype is tensor.dtype, where
+        assert fact.const is None or fact.const == tensor, where
+        assert fact.fill is None or fact.fill.reshaped(tensor.shape) == tensor, where
+        if fact.elements is not None:
+            values = tensor.array.reshape(-1).tolist()
+            assert len(fact.elements) == len(values), where
+            assert all(map(self.allow, fact.elements, values)), (where, fact.elements, values)
+
+
+class Scene:
+    """A graph under construction, with its feeds and what is expected to be known of it."""
+
+    SIZES = (("batch", 2), ("time", 5), ("n", 3), ("one", 1), ("zero", 0))
+
+    def __init__(self):
+        self.graph = tf.Graph()
+        self.feeds = {}
+        self.before = []  # what to run first, one at a time
+        self.hidden = []  # what cannot be fetched, or is not the same at all times in a run
+        self.names = {}
+        self.expected = []
+
+    def input(self, *sizes, dtype=np.float32, ranked=True, value=None):
+        """A placeholder. A size that is given by name is not declared."""
+        shape = [None if isinstance(size, str) else size for size in sizes]
+        tensor = v1.placeholder(dtype, shape if ranked else None)
+        actual = [dict(self.SIZES).get(size, size) for size in sizes]
+        self.feeds[tensor] = np.ones(actual, dtype) if value is None else value
+        named = enumerate(sizes) if ranked else ()
+        self.names.update({(tensor, at): size for at, size in named if isinstance(size, str)})
+        return tensor
+
+    def expect(self, tensor, shape):
+        """A size is a number, a product such as `4*batch`, or None for any other unknown."""
+        self.expected.append((tensor, "shape", shape))
+
+    def expect_elements(self, tensor, elements):
+        self.expected.append((tensor, "elements", elements))
+
+    def read(self):
+        self.program = formats.from_bytes(self.graph.as_graph_def().SerializeToString()).programs[0]
+        self.facts = Facts(Calls(self.program), self.program.main)
+
+    def fact(self, tensor):
+        return self.facts[self.program.main.nodes[tensor.op.name].outputs[tensor.value_index]]
+
+    def check(self):
+        """All that is claimed of any value is true, and all that was expected is claimed."""
+        self.read()
+        names = {self.fact(t).shape[at].atoms[0]: name for (t, at), name in self.names.items()}
+        for tensor, field, wanted in self.expected:
+            claimed = getattr(self.fact(tensor), field)
+            spelled = None if claimed is None else [_spelled(size, names) for size in claimed]
+            assert spelled == wanted, f"{tensor.name} has {field} {spelled}, not {wanted}"
+        sizes = Sizes()
+        for tensor, (shape, value) in self._run().items():
+            fact = self.fact(tensor)
+            if value is None:
+                sizes.check_shape(fact, tuple(shape.tolist()), tensor.name)
+            else:
+                sizes.check(fact, Tensor.of(value[0], fact.dtype), tensor.name)
+
+    def _run(self):
+        fetches, hidden = {}, {tensor.name for tensor in self.hidden}
+        for op in self.graph.get_operations():
+            in_flow = op._control_flow_context or op.type.endswith(("Switch", "Enter"))
+            for tensor in () if in_flow and not op.type.endswith("Exit") else op.outputs:
+                if self.graph.is_fetchable(tensor) and tensor.name not in hidden:
+                    plain = (
+                        tensor.dtype.is_integer or tensor.dtype.is_bool or tensor.dtype.is_floating
+                    )
+                    shape = tf.raw_ops.Shape(input=tensor)
+                    fetches[tensor] = (
+                        shape,
+                        [tensor] if plain and not tensor.dtype._is_ref_dtype else [],
+                    )
+        config = v1.ConfigProto(inter_op_parallelism_threads=1, operation_timeout_in_ms=60_000)
+        config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        with v1.Session(graph=self.graph, config=config) as session:
+            for step in self.before:
+                session.run(step, self.feeds)
+            results = session.run(list(fetches.values()), self.feeds)
+        return {
+            t: (shape, value or None) for t, (shape, value) in zip(fetches, results, strict=True)
+        }
+
+
+def _spelled(size, names):
+    if not isinstance(size, Unknown):
+        return size
+    if not all(atom in names for atom in size.atoms):
+        return None
+    return "*".join([str(size.factor)] * (size.factor > 1) + sorted(map(names.get, size.atoms)))
