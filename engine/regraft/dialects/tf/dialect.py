@@ -81,8 +81,8 @@ class TensorFlow(Dialect):
         return making.make(draft, making.registered("Const"), (), attrs).outputs[0]
 
     def make_input(self, draft: Draft, fact: Fact) -> Value:
-        dims = fact.shape and tuple(size if isinstance(size, int) else None for size in fact.shape)
-        attrs = {"dtype": fact.dtype, "shape": ShapeAttr(dims)}
+        dims = tuple(size if isinstance(size, int) else None for size in fact.shape or ())
+        attrs = {"dtype": fact.dtype, "shape": ShapeAttr(None if fact.shape is None else dims)}
         return making.make(draft, making.registered("Placeholder"), (), attrs).outputs[0]
 
     def make_forward(self, draft: Draft, values: Sequence[Value]) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ _LONGEST_COMPLAINT = 200
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever is wrong with the file, which should hold a `kind`, into a ModelError."""
+    collecting = gc.isenabled()
+    gc.disable()  # Reading makes no garbage, and looking for some would double its time.
     try:
         yield
     except (Corrupt, UnicodeDecodeError) as error:
@@ -25,14 +28,17 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise ModelError(f"{path}: not a {kind}, or a damaged one: {cause}") from error
     except Invalid as error:
         raise ModelError(f"{path}: {error}") from error
+    finally:
+        if collecting:
+            gc.enable()
 
 
-def load(path: Path, kind: str, is_text: bool) -> tuple[bytes, int]:
-    """The binary form of the message in a file, and the size of the file."""
+def load(path: Path, kind: str, is_text: bool) -> tuple[bytes, bytes]:
+    """The binary form of the message in a file, and the bytes of the file."""
     if path.stat().st_size > limits.MODEL_BYTES:
         raise LimitError(f"{path}: it is larger than 2 GB, the most that protobuf can hold")
     data = path.read_bytes()
-    return _from_text(data.decode("utf-8-sig"), kind) if is_text else data, len(data)
+    return _from_text(data.decode("utf-8-sig"), kind) if is_text else data, data
 
 
 def _from_text(text: str, kind: str) -> bytes:
@@ -65,8 +71,7 @@ def finished(path: Path, kind: str, pieces: list[Piece], is_text: bool) -> list[
     return [text_format.MessageToString(proto, descriptor_pool=protos.POOL).encode()]
 
 
-def save(path: Path, kind: str, pieces: list[Piece], is_text: bool) -> int:
-    pieces = finished(path, kind, pieces, is_text)
+def save(path: Path, pieces: list[Piece]) -> int:
     with whole_file(path) as stream:
         stream.writelines(pieces)
     return sum(map(len, pieces))

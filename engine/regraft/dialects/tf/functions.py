@@ -16,7 +16,8 @@ from regraft.ir.model import Program
 from regraft.ir.walk import reachable
 
 _COLOCATION, _LOCATION = "_class", "loc:@"
-_INTERFACE = "api_implements"
+_INTERFACE, _OVERRIDE = "api_implements", "_gradient_op_type"
+_PARTNERS = ("forward_function_name", "backward_function_name")
 # A function with one of these is a unit to some compiler or converter, which looks for it whole.
 _UNITS = PLACEMENT | {"_XlaMustCompile", "_noinline", "_implements", "_reference", _INTERFACE}
 # What tracing left on a function, with no bearing on what it computes.
@@ -61,9 +62,10 @@ def _may_dissolve(graph: Graph) -> bool:
     function: Function = graph.origin
     if graph.sealed or function.port_names or any(_attr(function, name) for name in _UNITS):
         return False
-    file = function.file
-    if file.trainable and any(name == graph.name for name, _, _ in file.gradients):
+    if graph.name in function.file.units:
         return False
+    if any(node.pins & t.RIGID and _OVERRIDE in node.attrs for node in graph):
+        return False  # A custom gradient may capture values from the graph that it is in.
     if any(node.traits & t.UNIQUE and _state_follows_node(node) for node in graph):
         return False
     return not _may_return_dead(graph)
@@ -114,7 +116,9 @@ def _inlined_device(call: Node, own: str) -> str:
 
 def fingerprint(program: Program, graph: Graph) -> Hashable | None:
     function: Function = graph.origin
-    if graph.sealed or any(node.traits & t.UNKNOWN for node in graph):
+    if graph.sealed or graph.name in function.file.units:
+        return None
+    if any(node.traits & t.UNKNOWN for node in graph):
         return None  # A custom op's kernel may hold state, and each function has its own kernels.
     header = protos.parse("FunctionDef", protos.serialize(function.header))
     for field in ("ret", "control_ret"):
@@ -129,24 +133,37 @@ def fingerprint(program: Program, graph: Graph) -> Hashable | None:
         header.arg_attr[position].attr.pop("_user_specified_name", None)
         if not header.arg_attr[position].attr:
             del header.arg_attr[position]
-    file: File = function.file
-    gradients = tuple(gradient for name, gradient, _ in file.gradients if name == graph.name)
-    # A table names a gradient function, and no rewrite renames it there.
-    is_gradient = any(name == graph.name for _, name, _ in file.gradients + file.custom_gradients)
-    return None if is_gradient else (protos.serialize(header), gradients)
+    return protos.serialize(header), tuple(function.companions)
+
+
+def tie_library(file: File) -> None:
+    """Note which functions name others outside their nodes, where no rewrite could follow."""
+    implementations: dict[object, list[str]] = {}
+    for name, function in file.functions.items():
+        partners = (_attr(function, key) for key in _PARTNERS)
+        function.companions += [partner for partner in partners if isinstance(partner, str)]
+        file.units.update(function.companions)
+        if interface := _attr(function, _INTERFACE):
+            implementations.setdefault(interface, []).append(name)
+    for names in implementations.values():
+        file.units.update(names)
+        for name, following in zip(names, names[1:] + names[:1], strict=True):
+            file.functions[name].companions.append(following)  # a ring, so each keeps all
+    for name, gradient, _ in file.gradients:
+        if name in file.functions:
+            file.functions[name].companions.append(gradient)
+        file.units.update((name, gradient) if file.trainable else (gradient,))
+    file.units.update(gradient for _, gradient, _ in file.custom_gradients)
 
 
 def companions(program: Program, graph: Graph) -> Iterator[str]:
     file: File | None = program.origin
-    if file is None:
-        return
-    yield from (gradient for name, gradient, _ in file.gradients if name == graph.name)
-    if file.custom_gradients:
-        used = {node.attrs.get("_gradient_op_type") for node in graph}
-        yield from (name for op_type, name, _ in file.custom_gradients if op_type in used)
-    interface = _attr(graph.origin, _INTERFACE) if isinstance(graph.origin, Function) else None
-    if interface:
-        yield from (name for name, f in file.functions.items() if _attr(f, _INTERFACE) == interface)
+    if isinstance(graph.origin, Function):
+        yield from (name for name in graph.origin.companions if name in program.functions)
+    if file and file.custom_gradients:
+        used = {node.attrs.get(_OVERRIDE) for node in graph}
+        gradients = (name for op_type, name, _ in file.custom_gradients if op_type in used)
+        yield from (name for name in gradients if name in program.functions)
 
 
 def _attr(function: Function, name: str) -> object:

@@ -7,18 +7,19 @@ from pathlib import Path
 from regraft.dialects.tf import encoding, writer
 from regraft.dialects.tf.reader import read_program
 from regraft.dialects.tf.records import File
-from regraft.dialects.tf.wire import Corrupt
+from regraft.dialects.tf.wire import Corrupt, Piece
 from regraft.errors import ModelError
 from regraft.ir.model import Model, Program
 
-_KINDS = {"graphdef": "GraphDef", "metagraph": "MetaGraph", "savedmodel": "SavedModel"}
+_KINDS = {"graphdef": "GraphDef", "metagraph": "MetaGraphDef", "savedmodel": "SavedModel"}
 
 
 class GraphDefModel(Model):
     """The other formats hold GraphDefs, so extend this, and can be written as one."""
 
-    def __init__(self, path: Path, format: str, size: int, programs: list[Program]) -> None:
-        super().__init__(path, format, size, programs)
+    def __init__(self, path: Path, format: str, verbatim: bytes, programs: list[Program]) -> None:
+        super().__init__(path, format, len(verbatim), programs)
+        self._verbatim = verbatim
         absent = [name for p in programs if p.origin for name in p.origin.absent]
         if absent:
             more = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
@@ -28,12 +29,20 @@ class GraphDefModel(Model):
             )
 
     def write(self, path: Path, format: str) -> int:
+        return encoding.save(path, self.contents(path, format, format.endswith("-text")))
+
+    def contents(self, path: Path, format: str, is_text: bool) -> list[Piece]:
+        """What the file of graphs holds, when the model is written in that format."""
+        if format == self.format and not any(map(writer.is_edited, self.programs)):
+            return [self._verbatim]
         kind = _KINDS[format.removesuffix("-text")]
+        return encoding.finished(path, kind, self.message(path, kind), is_text)
+
+    def message(self, path: Path, kind: str) -> list[Piece]:
         if kind != "GraphDef":
             own = _KINDS[self.format.removesuffix("-text")]
             raise ModelError(f"{path}: a {own} cannot be written as a {kind}, which holds more")
-        pieces = writer.graph_def(self.only_program(path))
-        return encoding.save(path, "GraphDef", pieces, format.endswith("-text"))
+        return writer.graph_def(self.only_program(path))
 
     def only_program(self, path: Path) -> Program:
         if len(self.programs) > 1:
@@ -44,14 +53,14 @@ class GraphDefModel(Model):
 
 def read(path: Path, format: str) -> GraphDefModel:
     with encoding.reading(path, "GraphDef"):
-        data, size = encoding.load(path, "GraphDef", format.endswith("-text"))
-    return parse(data, path, format, size)
+        data, verbatim = encoding.load(path, "GraphDef", format.endswith("-text"))
+    return parse(data, path, format, verbatim)
 
 
-def parse(data: bytes, path: Path, format: str, size: int) -> GraphDefModel:
+def parse(data: bytes, path: Path, format: str, verbatim: bytes) -> GraphDefModel:
     with encoding.reading(path, "GraphDef"):
         file = File(data, trainable=False)
         program = read_program(file, [(0, len(data))], str(path))
         if not (program.main.nodes or program.functions or file.producer):
             raise Corrupt("it has no nodes" if data else "it is empty")
-    return GraphDefModel(path, format, size, [program])
+    return GraphDefModel(path, format, verbatim, [program])

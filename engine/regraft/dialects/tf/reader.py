@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from regraft.dialects.tf import attributes, forms, protos, registry, traits, wire
+from regraft.dialects.tf import attributes, forms, functions, protos, registry, traits, wire
 from regraft.dialects.tf.dialect import DIALECT
 from regraft.dialects.tf.records import File, Function, Scope, Source
 from regraft.dialects.tf.wire import Corrupt, Field, Invalid
@@ -58,8 +58,8 @@ def read_program(file: File, spans: Sequence[tuple[int, int]], where: str) -> Pr
 def _read_library(file: File, spans: list[tuple[int, int]]) -> dict[str, list[Field]]:
     """Record every function's header, and return its nodes."""
     data, bodies = file.data, {}
-    functions, others = wire.split(data, spans, 1)
-    for field in functions:
+    definitions, others = wire.split(data, spans, 1)
+    for field in definitions:
         nodes, rest = wire.split(data, [(field.start, field.end)], 3)
         header = protos.parse("FunctionDef", b"".join(rest))
         name, raw = header.signature.name, wire.cut(data, field.head, field.end)
@@ -76,6 +76,7 @@ def _read_library(file: File, spans: list[tuple[int, int]]) -> dict[str, list[Fi
             file.custom_gradients.append((custom.registered_op_type, custom.gradient_func, raw))
         if not part.gradient and not part.registered_gradients:
             file.library_others.append(raw)
+    functions.tie_library(file)
     return bodies
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from regraft.dialects.tf.attributes import Entry
 from regraft.dialects.tf.wire import Piece
 from regraft.ir.attrs import Attrs
 from regraft.ir.ops import Op
+
+if TYPE_CHECKING:
+    from regraft.dialects.tf.meta_graph import MetaGraph
 
 
 class Form(NamedTuple):
@@ -48,9 +51,10 @@ class File:
         self.functions: dict[str, Function] = {}
         self.gradients: list[tuple[str, str, Piece]] = []  # function, its gradient, the field
         self.custom_gradients: list[tuple[str, str, Piece]] = []  # op type, function, the field
+        self.units: set[str] = set()  # functions that are never inlined, nor merged with another
         self.custom_ops: dict[str, Op] = {}  # those that the file itself declares
         self.absent: list[str] = []  # the names that inputs give, and no node has
-        self.meta: Any = None  # the MetaGraph that holds it, if there is one
+        self.meta: MetaGraph | None = None  # the MetaGraph that holds it, if there is one
 
 
 class Scope:
@@ -70,3 +74,4 @@ class Function(Scope):
         self.header = header
         self.op = op  # what a direct call is a node of
         self.raw = raw
+        self.companions: list[str] = []  # the functions that the library ties to it by name

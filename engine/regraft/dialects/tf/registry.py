@@ -34,6 +34,12 @@ def find(name: str) -> Op | None:
     return _registered(name) if name in index() else None
 
 
+def definition(name: str) -> Any:
+    """The OpDef of a registered op."""
+    start, end = index()[name]
+    return protos.parse("OpDef", _definitions()[start:end])
+
+
 @cache
 def _definitions() -> bytes:
     return (protos.DATA / "ops.bin").read_bytes()
@@ -41,10 +47,9 @@ def _definitions() -> bytes:
 
 @cache
 def _registered(name: str) -> Op:
-    start, end = index()[name]
-    definition = protos.parse("OpDef", _definitions()[start:end])
-    op = of_definition(definition, 0)
-    op.traits = op_traits(op, definition.is_stateful)
+    proto = definition(name)
+    op = of_definition(proto, 0)
+    op.traits = op_traits(op, proto.is_stateful)
     return op
 
 

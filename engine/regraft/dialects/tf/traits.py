@@ -44,7 +44,7 @@ _SOMETIMES_ALIASING = """
 # Not stateful, by the registry, and yet no pure function of their inputs, or a marker to keep.
 _IMPURE = """
     Abort EnsureShape PreventGradient ReadFile MatchingFiles ImmutableConst PyFuncStateless
-    FakeParam GetDeadline Batch Unbatch UnbatchGrad DebugIdentity DebugNanCount DebugNumericSummary
+    FakeParam Batch Unbatch UnbatchGrad DebugIdentity DebugNanCount DebugNumericSummary
     DebugNumericSummaryV2 DebugGradientIdentity Copy CopyHost FractionalAvgPool FractionalMaxPool
     RiscRandomUniform DTensorAllToAll GetTpuTaskId XlaAllReduce XlaReduceScatter XlaClusterOutput
     XlaCustomCall XlaCustomCallV2 XlaOptimizationBarrier XlaSharding XlaReplicaId XlaSetBound

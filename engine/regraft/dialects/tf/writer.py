@@ -9,7 +9,7 @@ from regraft.dialects.tf import attributes, forms, protos, registry, traits, wir
 from regraft.dialects.tf.records import File, Form, Function, Source
 from regraft.dialects.tf.wire import Piece, delimited
 from regraft.ir import traits as t
-from regraft.ir.attrs import NO_ATTRS, Attrs
+from regraft.ir.attrs import NO_ATTRS, Attrs, Callee
 from regraft.ir.graph import Graph, Node, Value
 from regraft.ir.model import Program
 from regraft.ir.walk import in_execution_order
@@ -35,7 +35,10 @@ def graph_def(program: Program) -> list[Piece]:
     file: File = program.origin or _new_file()
     pieces = _nodes(program.main, 1, _plain_name, file)
     library: list[Piece] = []
+    loop_bodies = _loop_bodies(program) if file.trainable else ()
     for graph in program.functions.values():
+        if graph.edited and graph.name in loop_bodies:
+            graph = _without_swaps(graph)
         library += _function(program, graph) if graph.edited else [graph.origin.raw]
     gone = file.functions.keys() - program.functions.keys()
     library += [raw for *names, raw in file.gradients if gone.isdisjoint(names)]
@@ -49,6 +52,29 @@ def _new_file() -> File:
     versions = protos.message("GraphDef")(versions={"producer": _NEW_PRODUCER})
     file.others.append(protos.serialize(versions))
     return file
+
+
+def _loop_bodies(program: Program) -> set[str]:
+    bodies = (n.attrs.get("body") for graph in program.graphs for n in graph if n.traits & t.CALLS)
+    return {body.name for body in bodies if isinstance(body, Callee)}
+
+
+def _without_swaps(body: Graph) -> Graph:
+    """A loop's body, with an Identity wherever it returns an argument in another's place.
+
+    TensorFlow's gradient of While takes any argument that is also a result for a loop invariant.
+    """
+    body = body.copy()
+    if body.results is None:
+        return body
+    returned = list(body.results.inputs)
+    for place, (value, parameter) in enumerate(zip(returned, body.parameters, strict=False)):
+        if value.node.op == traits.ARGUMENT and value.node is not parameter:
+            attrs = Attrs({"T": value.node.attrs["dtype"]})
+            copy = Node(body.free_name("Identity"), "Identity", [value], attrs)
+            returned[place] = body.add(copy).outputs[0]
+    body.set_inputs(body.results, returned)
+    return body
 
 
 def _plain_name(value: Value) -> str:
