@@ -67,11 +67,12 @@ class _Records(Transformer[Token, Module]):
         return Computation(entry, name, opening, instructions, closing, attributes)
 
     def instruction(self, items: list[Any]) -> Instruction:
-        operands = items[3] if len(items) == 5 else None
-        return Instruction(items[0], items[1], items[2], operands, items[-1])
+        if items[2].type == "LEAF":
+            return Instruction(items[0], items[1], items[2], None, items[3:])
+        return Instruction(items[0], items[1], items[2], items[3], items[4:])
 
     def nested(self, items: list[Any]) -> Instruction:
-        return self.instruction([None, *items, []])
+        return self.instruction([None, *items])
 
     def operand(self, items: list[Any]) -> Any:
         return items[-1]

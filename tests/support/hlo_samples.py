@@ -1,0 +1,73 @@
+"""HLO text that JAX does not emit."""
+
+# Valid for XLA's parser, though not for running.
+ODDITIES = r"""HloModule odd, entry_computation_layout={(f32[2,3]{1,0})->f32[2,3]{1,0}}
+
+FileNames
+1 "a {file}.py"
+
+FunctionNames
+1 "f"
+
+FileLocations
+1 {file_name_id=1 function_name_id=1 line=1 end_line=1 column=1 end_column=2}
+
+StackFrames
+1 {file_location_id=1 parent_frame_id=1}
+
+// A comment.
+%sum (a: f32[], b: f32[]) -> f32[] {
+  %a = f32[] parameter(0)
+  %b = f32[] parameter(1)
+  ROOT %total = f32[] add(f32[] %a, f32[] %b)
+}
+
+same { only = f32[2,3] parameter(0) }
+
+other {
+  ROOT negated.in = f32[2,3] parameter(0)
+}
+
+elsewhere {
+  far = f32[2,3] parameter(0)
+}, execution_thread="host"
+
+ENTRY main {
+  x = f32[2,3]{1,0} parameter(0), sharding={devices=[2,1]<=[2]}, metadata={op_name="a}\"b" stack_frame_id=1}
+  columns = f32[2,3]{0,1} constant({ { 1, 2, 3 }, { 4, 5, 6.5 } })
+  zero = f32[] constant(-0)
+  extremes = f32[4] constant({nan, -inf, 3.40282347e+38, 1e-45})
+  payload = f32[] constant(nan(0x1))
+  complexes = c64[2] constant({(1, 2), (3, -inf)})
+  pair = (f32[], s32[2]) constant((1, {2, 3}))
+  empty = f32[2,0] constant({ {}, {} })
+  halves = f16[2] constant({65504, 0.1})
+  nibbles = s4[2] constant({1, -2})
+  wide = u64[2] constant({18446744073709551615, 0})
+  shorts = s16[2] constant({-5, 300})
+  yes = pred[] constant(true)
+  tiled = f32[2,3]{1,0:T(8,128)S(1)} copy(x), sharding={replicated}
+  ROOT less = f32[2,3] subtract(x, columns), frontend_attributes={a="1",b="{"}
+  order = pred[2,3] compare(x, columns), direction=LT, type=TOTALORDER
+  padded = f32[4,4] pad(x, zero), padding=1_1x-1_0_1, control-predecessors={less, order}
+  cut = f32[1,2] slice(x), slice={[0:1], [0:3:2]}
+  product = f32[2,2] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1}, operand_precision={highest,default}
+  rows = f32[2] reduce(x, zero), dimensions={1}, to_apply=%sum
+  size = s32[] constant(2)
+  bounded = f32[2,<=3] set-dimension-size(x, size), dimensions={1}
+  count = s32[3] iota(), iota_dimension=0
+  either = f32[2,3] conditional(yes, x, x), true_computation=same, false_computation=other
+  gathered = f32[2,3] all-reduce(x), channel_id=1, replica_groups=[1,2]<=[2], to_apply=sum
+  foreign = f32[2] custom-call(x), custom_call_target="f", called_computations={sum, elsewhere}, backend_config={"a":{"b":["}", 1]}}
+  noisy = () custom-call(), custom_call_target="g\n", custom_call_has_side_effect=true
+  start = ((f32[2,3]), f32[2,3], s32[]) negate-start(x)
+  done = f32[2,3] negate-done(start)
+  tok = token[] after-all()
+}
+"""
+
+
+def entry(*lines, header="", before=""):
+    """A module whose entry computation has these instructions."""
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"HloModule m{header}\n\n{before}ENTRY main {{\n{body}}}\n"
