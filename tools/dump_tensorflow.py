@@ -56,7 +56,9 @@ def registered_ops():
     ops = op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(buffer)).op
     # The ops of TensorFlow's own tests would take names such as `A` and `Unary` from users.
     for_tests = {
-        name.rstrip("_") for name, op in vars(test_ops).items() if hasattr(op, "_tf_api_names")
+        name.rstrip("_")
+        for name, op in vars(test_ops).items()
+        if getattr(op, "__module__", "") == test_ops.__name__
     }
     for op in sorted(ops, key=lambda op: op.name):
         if op.name in for_tests:

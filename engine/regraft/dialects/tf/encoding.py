@@ -26,6 +26,8 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except (Corrupt, UnicodeDecodeError) as error:
         cause = error if isinstance(error, Corrupt) else "it has text that is not UTF-8"
         raise ModelError(f"{path}: not a {kind}, or a damaged one: {cause}") from error
+    except OSError as error:
+        raise ModelError(f"{error.filename or path}: cannot read: {error.strerror}") from error
     except Invalid as error:
         raise ModelError(f"{path}: {error}") from error
     finally:

@@ -4,13 +4,26 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from regraft.dialects.tf import encoding, graph_def, writer
+from regraft.dialects.tf import graph_def
+from regraft.errors import ModelError
 from regraft.ir.model import Model
 
 _IN_MEMORY = Path("<GraphDef>")
 
 
 def read(path: Path, format: str) -> Model:
+    try:
+        return _read(path, format)
+    except ModelError as error:
+        from regraft.dialects.tf.mistaken import what_else
+
+        is_file = path.is_file() and format != "savedmodel"
+        if is_file and (advice := what_else(path.read_bytes(), format)):
+            raise ModelError(f"{path}: {advice}") from error
+        raise
+
+
+def _read(path: Path, format: str) -> Model:
     if format.startswith("graphdef"):
         return graph_def.read(path, format)
     from regraft.dialects.tf import meta_graph, saved_model
@@ -24,6 +37,6 @@ def from_bytes(data: bytes) -> Model:
 
 
 def to_bytes(model: Model) -> bytes:
-    """The serialized GraphDef of a model's first program."""
-    pieces = writer.graph_def(model.programs[0])
-    return b"".join(encoding.finished(model.path, "GraphDef", pieces, is_text=False))
+    """The serialized GraphDef of a model that has one program."""
+    assert isinstance(model, graph_def.GraphDefModel)
+    return b"".join(model.contents(model.path, "graphdef", is_text=False))

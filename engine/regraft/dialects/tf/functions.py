@@ -18,6 +18,7 @@ from regraft.ir.walk import reachable
 _COLOCATION, _LOCATION = "_class", "loc:@"
 _INTERFACE, _OVERRIDE = "api_implements", "_gradient_op_type"
 _PARTNERS = ("forward_function_name", "backward_function_name")
+TIES = (_INTERFACE, *_PARTNERS)  # the attributes by which a function names others
 # A function with one of these is a unit to some compiler or converter, which looks for it whole.
 _UNITS = PLACEMENT | {"_XlaMustCompile", "_noinline", "_implements", "_reference", _INTERFACE}
 # What tracing left on a function, with no bearing on what it computes.
@@ -30,19 +31,23 @@ def call(program: Program, node: Node, inputs: Sequence[Fact]) -> Call | None:
     if any(node.attrs.get(name) for name in _UNITS):
         return None
     attrs, arguments = node.attrs, node.inputs
-    if node.op == traits.CALL:
-        target, runs_every_effect = attrs[traits.CALLEE], True
-    elif node.op.endswith("PartitionedCall"):
-        target, runs_every_effect = attrs.get("f"), False
-    else:
-        target, arguments = _branch_taken(node, inputs), arguments[1:]
+    name, runs_every_effect = plain_callee(node), node.op == traits.CALL
+    if name is None and (branch := _branch_taken(node, inputs)):
+        name, arguments = branch.name, arguments[1:]
         runs_every_effect = not attrs.get("_lower_using_switch_merge")
-    callee = program.functions.get(target.name) if isinstance(target, Callee) else None
+    callee = program.functions.get(name or "")
     if callee is None or callee.results is None or not _may_dissolve(callee):
         return None
     if len(arguments) != len(callee.parameters) or len(node.outputs) != len(callee.results.inputs):
         return None
     return Call(callee, list(arguments), runs_every_effect)
+
+
+def plain_callee(node: Node) -> str | None:
+    """The function that `node` runs once, on its own inputs, if it is such a call."""
+    is_plain = node.op == traits.CALL or node.op.endswith("PartitionedCall")
+    target = node.attrs.get(traits.CALLEE) or node.attrs.get("f") if is_plain else None
+    return target.name if node.traits & t.CALLS and isinstance(target, Callee) else None
 
 
 def _branch_taken(node: Node, inputs: Sequence[Fact]) -> Callee | None:
@@ -120,7 +125,7 @@ def fingerprint(program: Program, graph: Graph) -> Hashable | None:
         return None
     if any(node.traits & t.UNKNOWN for node in graph):
         return None  # A custom op's kernel may hold state, and each function has its own kernels.
-    header = protos.parse("FunctionDef", protos.serialize(function.header))
+    header = protos.copy(function.header)
     for field in ("ret", "control_ret"):
         header.ClearField(field)
     for field in ("name", "summary", "description", "control_output"):

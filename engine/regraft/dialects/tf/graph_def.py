@@ -17,9 +17,12 @@ _KINDS = {"graphdef": "GraphDef", "metagraph": "MetaGraphDef", "savedmodel": "Sa
 class GraphDefModel(Model):
     """The other formats hold GraphDefs, so extend this, and can be written as one."""
 
-    def __init__(self, path: Path, format: str, verbatim: bytes, programs: list[Program]) -> None:
-        super().__init__(path, format, len(verbatim), programs)
-        self._verbatim = verbatim
+    def __init__(
+        self, path: Path, format: str, size: int, programs: list[Program], verbatim: bytes | None
+    ) -> None:
+        super().__init__(path, format, size, programs)
+        self.inputs = {path}  # the files that it came from, which are never written over
+        self._verbatim = verbatim  # the file, for as long as its graphs alone can have changed
         absent = [name for p in programs if p.origin for name in p.origin.absent]
         if absent:
             more = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
@@ -29,11 +32,17 @@ class GraphDefModel(Model):
             )
 
     def write(self, path: Path, format: str) -> int:
+        if path.is_file() and any(file.exists() and path.samefile(file) for file in self.inputs):
+            raise ModelError(f"{path}: writing there would change the input")
         return encoding.save(path, self.contents(path, format, format.endswith("-text")))
 
     def contents(self, path: Path, format: str, is_text: bool) -> list[Piece]:
         """What the file of graphs holds, when the model is written in that format."""
-        if format == self.format and not any(map(writer.is_edited, self.programs)):
+        if (
+            self._verbatim
+            and format == self.format
+            and not any(map(writer.is_edited, self.programs))
+        ):
             return [self._verbatim]
         kind = _KINDS[format.removesuffix("-text")]
         return encoding.finished(path, kind, self.message(path, kind), is_text)
@@ -47,7 +56,9 @@ class GraphDefModel(Model):
     def only_program(self, path: Path) -> Program:
         if len(self.programs) > 1:
             count = len(self.programs)
-            raise ModelError(f"{path}: it can hold one graph, and {self.path} has {count}")
+            raise ModelError(
+                f"{path}: it can hold one graph, and {self.path} has {count}; choose with --tag-set"
+            )
         return self.programs[0]
 
 
@@ -63,4 +74,4 @@ def parse(data: bytes, path: Path, format: str, verbatim: bytes) -> GraphDefMode
         program = read_program(file, [(0, len(data))], str(path))
         if not (program.main.nodes or program.functions or file.producer):
             raise Corrupt("it has no nodes" if data else "it is empty")
-    return GraphDefModel(path, format, verbatim, [program])
+    return GraphDefModel(path, format, len(verbatim), [program], verbatim)

@@ -38,6 +38,12 @@ def parse(name: str, data: wire.Piece) -> Any:
         raise wire.Corrupt(f"a {name} cannot be decoded") from error
 
 
+def copy(proto: Any) -> Any:
+    twin = type(proto)()
+    twin.CopyFrom(proto)
+    return twin
+
+
 def serialize(proto: Any) -> bytes:
     data: bytes = proto.SerializeToString(deterministic=True)
     return data

@@ -250,7 +250,7 @@ def _connect(
         except Invalid as error:
             raise Invalid(f"node `{node.name}`: {error}") from error
         if controls:
-            node.controls = tuple(dict.fromkeys(controls))
+            node.controls = dict.fromkeys(controls)
         if node.origin and node.origin.form.inputs not in (None, len(inputs)):
             node.traits = traits.OF_UNKNOWN  # Other runtimes give some such nodes a meaning.
         graph.add(node)

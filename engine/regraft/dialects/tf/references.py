@@ -23,7 +23,7 @@ def locate(graph: Graph, name: str) -> tuple[Node, int | None] | None:
     bare, colon, digits = name.removeprefix("^").partition(":")
     node = graph.nodes.get(bare)
     if node is None or not colon:
-        return node and (node, None)
+        return (node, None) if node else None
     ports = _MOST_UNKNOWN_PORTS if node.traits & UNKNOWN else len(node.outputs)
     valid = digits.isascii() and digits.isdecimal() and len(digits) < 10 and int(digits) < ports
     return (node, int(digits)) if valid else None

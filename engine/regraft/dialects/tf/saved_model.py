@@ -25,10 +25,14 @@ class SavedModel(MetaGraphModel):
     def __init__(
         self, file: Path, verbatim: bytes, programs: list[Program], others: list[Piece]
     ) -> None:
-        super().__init__(file.parent, "savedmodel", verbatim, programs)
+        super().__init__(file.parent, "savedmodel", len(verbatim), programs, verbatim)
+        self.inputs = {file, *file.parent.glob("variables/*"), *file.parent.glob("assets/*")}
         self.folder = file.parent.resolve()
         self._file_name = file.name
         self._others = others
+
+    def companion_files(self) -> tuple[Path, Path]:
+        return self.path / "variables" / "variables", self.folder / "assets"
 
     def message(self, path: Path, kind: str) -> list[Piece]:
         if kind != "SavedModel":
@@ -69,7 +73,7 @@ class SavedModel(MetaGraphModel):
             raise ModelError(f"{path}: it exists and is not a SavedModel, so it is not replaced")
         if strangers := present - _USUAL - set(carried):
             raise ModelError(
-                f"{path}: `{min(strangers)}` in it is no part of a SavedModel, so it is not replaced"
+                f"{path}: it is not replaced, as `{min(strangers)}` in it is no part of a model"
             )
 
 

@@ -14,7 +14,7 @@ from regraft.ir.tensor import Data, Tensor
 
 _CONTENT = 4  # the number of the field `tensor_content`
 _MOST_DIMENSIONS = 32  # that NumPy 1 can hold
-_MOST_BYTES = 2**62
+_MOST_ELEMENTS = 2**58  # so that NumPy can count the bytes of any type
 _SPELT_OUT = 64  # bytes up to which a splat is written in full: some importers take sizes raw
 
 # The fields whose packed form is the raw elements.
@@ -28,6 +28,12 @@ _VARINT_FIELDS = {
     "f16": ("half_val", "<u2"),
     "bf16": ("half_val", "<u2"),
 }
+
+
+def is_possible(shape: tuple[int, ...]) -> bool:
+    if len(shape) > _MOST_DIMENSIONS or min(shape, default=0) < 0:
+        return False
+    return math.prod(filter(None, shape)) <= _MOST_ELEMENTS
 
 
 def of_proto(proto: Any) -> Tensor | None:
@@ -51,7 +57,7 @@ def decode(data: bytes, start: int, end: int) -> Tensor | None:
         return None
     if len(shape) > _MOST_DIMENSIONS or min(shape, default=0) < 0:
         return None
-    if math.prod(filter(None, shape)) * (dtype.size or 8) > _MOST_BYTES:
+    if not is_possible(shape):
         raise Invalid(f"a tensor of shape {list(shape)} is too large to exist")
     size, content = math.prod(shape), raw.get(_CONTENT, [b""])[-1]
     if content:

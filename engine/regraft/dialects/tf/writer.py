@@ -92,7 +92,7 @@ def _function(program: Program, graph: Graph) -> list[Piece]:
             spelt[value.node] = _output_names(program, value.node)
         return spelt[value.node][value.port]
 
-    header = protos.parse("FunctionDef", protos.serialize(function.header))
+    header = protos.copy(function.header)
     for arg, value in zip(function.op.outputs, graph.results.inputs, strict=True):
         header.ret[arg.name] = spell(value)
     _set_control_outputs(
