@@ -8,6 +8,7 @@ from support.tf_files import noise
 
 from regraft.dialects.tf.freeze import index
 from regraft.dialects.tf.freeze.checkpoint import Checkpoint, prefix_of
+from regraft.dialects.tf.wire import Corrupt
 from regraft.errors import ModelError
 
 WIDE = noise(9000, 3)
@@ -147,3 +148,26 @@ def test_a_mutated_index_is_read_or_refused(copied, monkeypatch):
         except ModelError:
             refused += 1
     assert 500 < refused < 1000
+
+
+def test_a_compressed_index_is_read():
+    def sealed(block, kind):
+        return block + kind + index.checksum(block + kind).to_bytes(4, "little")
+
+    def table(block):
+        listing = b"\0\1\2z\0" + bytes([len(block)]) + bytes(4)
+        footer = bytes([0, 0, len(block) + 5, len(listing)]).ljust(40, b"\0")
+        return sealed(block, b"\1") + sealed(listing, b"\0") + footer + b"W\xfb\x80\x8b$uG\xdb"
+
+    value = b"ab" * 5 + b"aba" + b"ba" + bytes(range(61))
+    runs = [
+        b"\x14\0\1\x4ckab",  # six bytes spelt out: an entry's lengths, its key, and `ab`
+        b"\x11\2",  # eight bytes from two back
+        b"\x0a\x0a\0",  # three from ten back
+        b"\x07\2\0\0\0",  # two from two back
+        b"\xf0\x40" + bytes(range(61)) + bytes(4),  # 65 spelt out
+    ]
+    assert index.read_table(table(b"\x54" + b"".join(runs))) == {b"k": value}
+    for block in (b"\x55" + b"".join(runs), b"\x08" + runs[1]):
+        with pytest.raises(Corrupt, match="a compressed block"):
+            index.read_table(table(block))

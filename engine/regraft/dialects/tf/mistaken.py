@@ -14,7 +14,10 @@ _SIGNS = {
 }
 _SAVED_MODEL = "it is a SavedModel's graph; name it saved_model{} and give its folder"
 _FIRST_WORD = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\n]*\n)*(\w+)")
-_TEXT_FORMATS = {b"node": "graphdef-text", b"meta_info_def": "metagraph-text"}
+_TEXT_FORMATS = {
+    **dict.fromkeys((b"node", b"versions", b"library"), "graphdef-text"),
+    **dict.fromkeys((b"meta_info_def", b"graph_def"), "metagraph-text"),
+}
 _HEAD = 4096  # bytes in which text must show what it is
 
 

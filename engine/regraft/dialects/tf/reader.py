@@ -42,13 +42,14 @@ def read_program(file: File, spans: Sequence[tuple[int, int]], where: str) -> Pr
     bodies = _read_library(file, library)
     reader = _GraphReader(file)
     program = Program(DIALECT, reader.main(nodes), file)
-    require_acyclic(program.main, where)
     for name, function in file.functions.items():
         try:
             program.functions[name] = reader.body(function, bodies[name])
         except Invalid as error:
             raise Invalid(f"function `{name}`: {error}") from error
-        require_acyclic(program.functions[name], f"{where}: function `{name}`")
+    for graph in program.graphs:
+        if not graph.origin.in_order:
+            require_acyclic(graph, f"{where}: function `{graph.name}`" if graph.name else where)
     for graph in program.functions.values():
         for callee in program.callees(graph) if graph.sealed else ():
             callee.exported = True  # A sealed body cannot be made to call another in its place.
@@ -234,6 +235,7 @@ def _connect(
     bare_names: bool = True,
 ) -> None:
     plain = graph.nodes if bare_names else {}
+    in_order = True
     for node, texts in pending:
         inputs, controls = node.inputs, []
         try:
@@ -251,10 +253,13 @@ def _connect(
             raise Invalid(f"node `{node.name}`: {error}") from error
         if controls:
             node.controls = dict.fromkeys(controls)
+            in_order &= all(source.alive for source in controls)
+        for value in inputs:
+            in_order &= value.node.alive
         if node.origin and node.origin.form.inputs not in (None, len(inputs)):
             node.traits = traits.OF_UNKNOWN  # Other runtimes give some such nodes a meaning.
         graph.add(node)
-    graph.edited = False
+    graph.edited, graph.origin.in_order = False, in_order
 
 
 def _is_unbound(value: object) -> bool:

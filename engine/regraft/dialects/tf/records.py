@@ -62,6 +62,7 @@ class Scope:
 
     def __init__(self, file: File) -> None:
         self.file = file
+        self.in_order = True  # whether each node came after its sources, so there is no cycle
         # For each unknown op in a body, the port that we give to each `output:index`.
         self.port_names: dict[str, dict[str, int]] = {}
 

@@ -13,6 +13,7 @@ WHOLE_AXIS: Extent = (0, -1)
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER = 48  # bytes: where two blocks are, padding, and the magic number
+_PLAIN, _SNAPPY = 0, 1  # Only some builds of TensorFlow compress an index.
 _TRAILER = 5  # bytes after each block: how it is compressed, and its checksum
 
 
@@ -40,9 +41,33 @@ def _block(data: bytes, place: bytes) -> bytes:
         raise Corrupt("a block is cut short")
     if checksum(data[start : end + 1]) != int.from_bytes(data[end + 1 : end + _TRAILER], "little"):
         raise Corrupt("a block has the wrong checksum")
-    if data[end]:
-        raise Corrupt("a block is compressed")
-    return data[start:end]
+    if data[end] not in (_PLAIN, _SNAPPY):
+        raise Corrupt("a block is compressed in an unknown way")
+    return _unsnappy(data[start:end]) if data[end] == _SNAPPY else data[start:end]
+
+
+def _unsnappy(data: bytes) -> bytes:
+    """Snappy: the size, then runs that are each spelt out or copied from earlier output."""
+    size, at = read_varint(data, 0)
+    out = bytearray()
+    while at < len(data):
+        rest, kind = divmod(data[at], 4)
+        width = (max(rest - 59, 0), 1, 2, 4)[kind]
+        number = int.from_bytes(data[at + 1 : at + 1 + width], "little")
+        at += 1 + width
+        if kind == 0:
+            length = (number if width else rest) + 1
+            out += data[at : at + length]
+            at += length
+            continue
+        length, back = (rest % 8 + 4, rest // 8 * 256 + number) if kind == 1 else (rest + 1, number)
+        if not 0 < back <= len(out):
+            raise Corrupt("a compressed block copies from before its start")
+        start = len(out) - back
+        out += (out[start : start + length] * (length // back + 1))[:length]  # It may overlap.
+    if len(out) != size:
+        raise Corrupt("a compressed block is not of the size that it gives")
+    return bytes(out)
 
 
 def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
