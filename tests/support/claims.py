@@ -13,6 +13,13 @@ from regraft.ir.tensor import Tensor
 v1 = tf.compat.v1
 
 
+def unoptimized_session(graph):
+    config = v1.ConfigProto(inter_op_parallelism_threads=1, operation_timeout_in_ms=60_000)
+    config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return v1.Session(graph=graph, config=config)
+
+
 class Sizes:
     """What each unknown stood for in one run. The first sight of one settles it."""
 
@@ -117,10 +124,7 @@ class Scene:
                         shape,
                         [tensor] if plain and not tensor.dtype._is_ref_dtype else [],
                     )
-        config = v1.ConfigProto(inter_op_parallelism_threads=1, operation_timeout_in_ms=60_000)
-        config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-        with v1.Session(graph=self.graph, config=config) as session:
+        with unoptimized_session(self.graph) as session:
             for step in self.before:
                 session.run(step, self.feeds)
             results = session.run(list(fetches.values()), self.feeds)

@@ -1,10 +1,11 @@
 """Small graphs for the shape rules that one op alone cannot show: symbols, state and control."""
 
+import tempfile
+
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework import function
-
 from support.claims import Scene
+from tensorflow.python.framework import function
 
 v1, raw = tf.compat.v1, tf.raw_ops
 SCENES = {}
@@ -147,7 +148,9 @@ def chosen_branches(s):
     s.expect(tf.switch_case(tf.constant(-1), options), ["batch", 2])
     s.expect(tf.cond(tf.constant(True), *options), ["batch", 1])
     draws = [lambda: tf.random.uniform(shape(x))] * 2
-    s.expect(tf.switch_case(index, draws), ["batch", 4])
+    s.expect(
+        tf.switch_case(index, [lambda: raw.Print(input=x, data=[x], first_n=0)] * 2), ["batch", 4]
+    )
     s.expect(tf.cond(index > 0, *draws), ["batch", 4])
 
 
@@ -223,6 +226,13 @@ def read(handle):
 
 
 ONES = np.ones((4, 3), np.float32)
+UPDATES = """
+    ApplyAdaMax ApplyAdadelta ApplyAdagrad ApplyAdagradV2 ApplyAdam ApplyCenteredRMSProp
+    ApplyFtrl ApplyGradientDescent ApplyMomentum ApplyProximalAdagrad
+    ApplyProximalGradientDescent ApplyRMSProp AssignAdd AssignSub ScatterAdd ScatterDiv
+    ScatterMax ScatterMin ScatterMul ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub
+    ScatterUpdate SparseApplyAdadelta SparseApplyAdagrad SparseApplyFtrl SparseApplyMomentum
+    SparseApplyRMSProp StridedSliceAssign"""
 
 
 @scene
@@ -249,14 +259,7 @@ def updates_of_references(s):
     rate, rows = np.float32(0.5), ONES[:2]
     slots = ("var", "m", "v", "accum", "accum_update", "linear", "mg", "ms", "mom", "ref")
     special = {"lr_power": -rate, "begin": [0], "end": [4], "strides": [1], "indices": [0, 2]}
-    for (
-        op
-    ) in """ApplyAdaMax ApplyAdadelta ApplyAdagrad ApplyAdagradV2 ApplyAdam ApplyCenteredRMSProp
-        ApplyFtrl ApplyGradientDescent ApplyMomentum ApplyProximalAdagrad
-        ApplyProximalGradientDescent ApplyRMSProp AssignAdd AssignSub ScatterAdd ScatterDiv
-        ScatterMax ScatterMin ScatterMul ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub
-        ScatterUpdate SparseApplyAdadelta SparseApplyAdagrad SparseApplyFtrl SparseApplyMomentum
-        SparseApplyRMSProp StridedSliceAssign""".split():
+    for op in UPDATES.split():
         names = [arg.name for arg in s.graph.op_def_for_type(op).input_arg]
         change = rows if "indices" in names else ONES
         given = special | dict.fromkeys(("grad", "delta", "updates", "value"), change)
@@ -425,6 +428,16 @@ def files_and_pictures(s):
     s.expect(raw.ImageSummary(tag="tag", tensor=picture[None]), [])
     s.expect(raw.DecodeJpeg(contents=raw.EncodeJpeg(image=picture), channels=1), [None, None, 1])
     s.expect(raw.DecodePng(contents=raw.EncodePng(image=picture)), [None, None, None])
+
+
+@scene
+def slices_of_a_checkpoint(s):
+    s.folder = tempfile.TemporaryDirectory()
+    saved = {"prefix": f"{s.folder.name}/checkpoint", "tensor_names": ["a", "b"]}
+    s.before.append(raw.SaveV2(**saved, shape_and_slices=["", ""], tensors=[ONES, ONES]))
+    whole, part = raw.RestoreV2(**saved, shape_and_slices=["", "4 3 1,2:-"], dtypes=["float32"] * 2)
+    s.expect(whole, None)
+    s.expect(part, [2, 3])
 
 
 @scene

@@ -8,23 +8,24 @@ import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.claims import Sizes
+from support.op_table import TABLE
+from support.op_table.answers import evaluate
+from support.op_table.samples import Sample, f, i
+from support.op_table.variants import bent
+from support.shape_scenes import SCENES
 
 from regraft.dialects.tf import registry, shapes
 from regraft.ir.attrs import Attrs
 from regraft.ir.dtypes import F32, I32
 from regraft.ir.facts import MAX_ELEMENTS, Fact, Unknown, of_tensor
 from regraft.ir.graph import Node
-from support import op_table, op_table_shapes
-from support.claims import Sizes
-from support.op_table import Sample, node_attrs, run_tensorflow
-from support.op_table_shapes import f, i
-from support.shape_scenes import SCENES
+from regraft.ir.tensor import Tensor
 
 RULED = {*shapes.RULES, *shapes.NODE_RULES}
-TABLES = (op_table.TABLE, op_table_shapes.TABLE)
-SAMPLED = sorted(RULED & {op for table in TABLES for op in table})
-MOST_SAMPLES = 40  # of one op
-MIXTURES = 12  # of known and unknown inputs, for one sample
+SAMPLED = sorted(TABLE)
+BENT = 10  # variants of one row
+MIXTURES = 8  # of known and unknown inputs, for one sample
 
 # Even with constant inputs, the rule tells only the rank of what these give.
 SIZED_BY_DATA = """
@@ -42,16 +43,6 @@ RANKED_BY_SIZES = "Squeeze"
 def infer(op, attrs, inputs):
     node = Node("node", op, attrs=Attrs(attrs))
     return shapes.infer(registry.find(op), node, inputs, lambda name, arguments: None)
-
-
-def samples_of(op):
-    """One for each set of shapes, integers and attributes: other types would tell nothing new."""
-    distinct = {}
-    for sample in (sample for table in TABLES if op in table for sample in table[op]()):
-        key = [(t.shape, t.dtype is I32 and t.size <= 8 and t) for t in sample.tensors]
-        distinct.setdefault((*key, repr(sample.attrs)), sample)
-    found = list(distinct.values())
-    return random.Random(op).sample(found, min(len(found), MOST_SAMPLES))
 
 
 def blurred(tensor, draw, sizes):
@@ -85,17 +76,17 @@ def blurred(tensor, draw, sizes):
 
 
 def check_truth(sample, outputs, mixtures=MIXTURES):
-    draw, attrs = random.Random(0), node_attrs(sample)
+    draw = random.Random(repr(sample.tensors))
     for mixture in range(mixtures):
         sizes = Sizes()
         inputs = [blurred(t, draw, sizes) if mixture else of_tensor(t) for t in sample.tensors]
-        claims = infer(sample.op, attrs, inputs)
+        claims = infer(sample.op, sample.attrs, inputs)
         for claim, output in zip(claims, outputs, strict=True):
             sizes.check(claim, output, f"{sample.op}({inputs}; {sample.attrs})")
 
 
 def check_precision(sample):
-    attrs = node_attrs(sample)
+    attrs = sample.attrs
     if attrs.get("incompatible_shape_error") is False:
         return
     exact = [of_tensor(tensor) for tensor in sample.tensors]
@@ -110,26 +101,38 @@ def check_precision(sample):
         assert infer(sample.op, attrs, vague)[0].shape is not None, where
 
 
+def would_fold(sample):
+    claims = infer(sample.op, sample.attrs, [of_tensor(x) for x in sample.tensors])
+    return any(claim.const or (claim.fill and claim.static_shape is not None) for claim in claims)
+
+
+def check_call(sample):
+    """The claims are true if TensorFlow runs the call, and if not they do not let it be folded."""
+    outputs = sample.run()
+    if outputs is not None:
+        check_truth(sample, outputs)
+    else:
+        assert not would_fold(sample), f"{sample} raises, and would be folded"
+
+
 @pytest.mark.parametrize("op", SAMPLED)
 def test_rule(op):
-    runs = [(sample, run_tensorflow(sample)) for sample in samples_of(op)]
-    assert any(outputs for _, outputs in runs), "TensorFlow refuses every sample"
-    for sample, outputs in runs:
-        if outputs is not None:
-            check_truth(sample, outputs)
-            if not sample.unsure:
-                check_precision(sample)
-        else:
-            inputs = [of_tensor(tensor) for tensor in sample.tensors]
-            for claim in infer(op, node_attrs(sample), inputs):
-                folds = claim.const or (claim.fill and claim.static_shape is not None)
-                assert not folds, f"{op}({inputs}; {sample.attrs}) raises, and would be folded"
+    draw = np.random.default_rng(list(op.encode()))
+    for row in TABLE[op]:
+        outputs = row.run()
+        assert outputs is not None, f"TensorFlow refuses {row}"
+        check_truth(row, outputs)
+        check_precision(row)
+        for sample in bent(row, draw, BENT):
+            if evaluate(sample) or would_fold(sample):  # Other wrong calls can crash TensorFlow.
+                check_call(sample)
 
 
 def test_every_rule_is_tested():
     graphs = [build().graph.as_graph_def() for build in SCENES.values()]
     in_scenes = {node.op for graph in graphs for node in graph.node}
     elsewhere = {"<argument>", "<call>", "CudnnRNN", "CudnnRNNBackprop"}  # see test_scenes
+    elsewhere.add("BatchNormWithGlobalNormalization")  # which TensorFlow no longer runs
     assert RULED - set(SAMPLED) - in_scenes - elsewhere == set()
 
 
@@ -148,18 +151,15 @@ def test_channels_first_agrees_with_the_shape_functions(layout, padding):
         calls += [("DepthwiseConv2dNative", [x, weights], attrs), ("DepthToSpace", [x], blocks)]
     with tf.Graph().as_default():
         for op, inputs, given_attrs in calls:
-            sample = Sample(op, inputs, given_attrs)
+            sample = Sample.of(op, *inputs, **given_attrs)
             names = [arg.name for arg in registry.find(op).inputs]
             made = getattr(tf.raw_ops, op)(**dict(zip(names, inputs, strict=True)), **given_attrs)
-            (claim,) = infer(op, node_attrs(sample), [of_tensor(t) for t in sample.tensors])
+            (claim,) = infer(op, sample.attrs, [of_tensor(t) for t in sample.tensors])
             assert claim.shape == tuple(made.shape), op
 
 
-def check_if_it_runs(op, *inputs, **attrs):
-    sample = Sample(op, inputs, attrs)
-    outputs = run_tensorflow(sample)
-    if outputs is not None:
-        check_truth(sample, outputs)
+def check_op(op, *inputs, **attrs):
+    check_call(Sample.of(op, *inputs, **attrs))
 
 
 def small_shapes(sizes, rank):
@@ -168,14 +168,14 @@ def small_shapes(sizes, rank):
 
 def test_reshape_with_zeros():
     for before, after in product(small_shapes((0, 2, 4), 3), small_shapes((0, 2, 4), 2)):
-        check_if_it_runs("Reshape", f(*before), i([*after, -1]))
+        check_op("Reshape", f(*before), i([*after, -1]))
 
 
 def test_broadcasting_with_ones_and_zeros():
     for a, b in product(small_shapes((0, 1, 2), 2), repeat=2):
-        check_if_it_runs("Mul", f(*a), f(*b))
-        check_if_it_runs("BroadcastArgs", i(a), i(b))
-        check_if_it_runs("BroadcastGradientArgs", i(a), i(b))
+        check_op("Mul", f(*a), f(*b))
+        check_op("BroadcastArgs", i(a), i(b))
+        check_op("BroadcastGradientArgs", i(a), i(b))
 
 
 @settings(max_examples=400)
@@ -187,27 +187,23 @@ def test_broadcasting_with_ones_and_zeros():
 def test_strided_slice_with_any_masks(shape, slices, masks):
     names = [f"{name}_mask" for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")]
     x = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
-    check_if_it_runs(
-        "StridedSlice", x, *i(slices).reshape(-1, 3).T, **dict(zip(names, masks, strict=True))
-    )
+    check_op("StridedSlice", x, *i(slices).reshape(-1, 3).T, **dict(zip(names, masks, strict=True)))
 
 
 @pytest.mark.parametrize("op", ["AddV2", "FloorDiv", "FloorMod", "Less", "Maximum", "Mul", "Sub"])
 def test_integer_arithmetic(op):
     values = [-(2**31), -3, -1, 0, 1, 2, 6, 2**31 - 1]
     for a, b in product(values[1:-1], values if op in ("Less", "Maximum") else values[1:-1]):
-        check_if_it_runs(op, i([a, 4]), i(b))
+        check_op(op, i([a, 4]), i(b))
     for a, b in product(values, repeat=2):
-        sample = Sample(op, (i(a), i(b)), {})
-        if (outputs := run_tensorflow(sample)) is not None:
+        sample = Sample.of(op, i(a), i(b))
+        if (outputs := sample.run()) is not None:
             check_truth(sample, outputs, mixtures=1)
 
 
 def test_no_rule_raises_on_a_malformed_node():
     draw = random.Random(0)
-    tensors = Sample(
-        "IdentityN", [[f(), f(2, 3), i(-7), i([2**31 - 1, -1]), i([[1, 2]])]], {}
-    ).tensors
+    tensors = map(Tensor.of, [f(), f(2, 3), i(-7), i([2**31 - 1, -1]), i([[1, 2]])])
     facts = [Fact(), Fact(I32, (2**40,)), Fact(I32, (MAX_ELEMENTS,)), *map(of_tensor, tensors)]
     for op in sorted(RULED):
         signature = registry.find(op)
@@ -218,7 +214,7 @@ def test_no_rule_raises_on_a_malformed_node():
 
 
 def test_types_come_from_inputs_if_the_node_names_none():
-    x, axis = Fact(F32, (2, 3)), of_tensor(Sample("Identity", [i(1)], {}).tensors[0])
+    x, axis = Fact(F32, (2, 3)), of_tensor(Tensor.of(i(1)))
     assert infer("Relu", {}, [x]) == (x,)
     assert infer("ConcatV2", {}, [x, x, axis]) == [Fact(F32, (2, 6))]
     assert infer("Conv2D", {}, [x, x]) == [Fact(F32)]

@@ -2,12 +2,12 @@
 
 import pytest
 import tensorflow as tf
+from support.claims import Scene
+from support.shape_scenes import SCENES, loop, raw, shape
 
 from regraft.dialects.tf.dialect import DIALECT
 from regraft.ir.facts import same_shape
 from regraft.ir.inference import Calls
-from support.claims import Scene
-from support.shape_scenes import SCENES, loop, raw, shape
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from regraft.ir.tensor import Tensor
 _FAMILIES = (
     *("forwarding", "shapes", "slicing", "arithmetic", "casts", "logic", "reductions", "layout"),
     *("functions", "activations", "gathers", "products", "strings", "searching", "segments"),
-    *("windows", "normalization", "quantization"),
+    *("diagonals", "windows", "normalization", "images", "quantization"),
 )
 _unread = list(reversed(_FAMILIES))
 

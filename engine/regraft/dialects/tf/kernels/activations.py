@@ -22,6 +22,7 @@ from regraft.ir.dtypes import Array
 
 _SELU_SCALE = 1.0507009873554804934
 _SELU_SCALE_ALPHA = 1.7580993408473768599
+_HALF_EPSILON = 2.0**-13  # as Eigen has it
 
 _exp = precisely(np.exp)
 
@@ -39,18 +40,24 @@ def _leaky_relu(x: Array, alpha: float) -> Array:
     return np.where(x > 0, x, multiply(x, like(x, alpha)))
 
 
+def _exp_less_one(x: Array) -> Array:
+    unsure_if(lambda: (x < 0) & (x > -0.25))  # What is left is mostly the last place of `exp`.
+    return subtract(_exp(x), like(x, 1))
+
+
 def _elu(x: Array) -> Array:
-    return np.where(x < 0, subtract(_exp(x), like(x, 1)), x)
+    return np.where(x < 0, _exp_less_one(x), x)
 
 
 def _selu(x: Array) -> Array:
-    below = multiply(subtract(_exp(x), like(x, 1)), like(x, _SELU_SCALE_ALPHA))
+    below = multiply(_exp_less_one(x), like(x, _SELU_SCALE_ALPHA))
     return np.where(x < 0, below, multiply(x, like(x, _SELU_SCALE)))
 
 
 def _softplus(x: Array) -> Array:
     """Far enough from zero, the function is taken to be its asymptote."""
-    threshold = like(x, np.log(float(np.spacing(like(x, 1)))) + 2)
+    epsilon = _HALF_EPSILON if x.dtype == np.float16 else float(np.spacing(like(x, 1)))
+    threshold = like(x, np.log(epsilon)) + like(x, 2)
     near = precisely(np.log1p)(_exp(x))
     return np.where(x > -threshold, x, np.where(x < threshold, _exp(x), near))
 
@@ -86,7 +93,7 @@ def _elu_grad(dy: Array, y: Array) -> Array:
 
 
 def _selu_grad(dy: Array, y: Array) -> Array:
-    return multiply(dy, np.where(y < 0, add(y, like(y, _SELU_SCALE_ALPHA)), like(y, _SELU_SCALE)))
+    return multiply(dy, np.where(y >= 0, like(y, _SELU_SCALE), add(y, like(y, _SELU_SCALE_ALPHA))))
 
 
 def _softplus_grad(dy: Array, x: Array) -> Array:
@@ -99,7 +106,8 @@ def _softsign_grad(dy: Array, x: Array) -> Array:
 
 
 def _sigmoid_grad(y: Array, dy: Array) -> Array:
-    return multiply(multiply(dy, y), subtract(like(y, 1), y))
+    rest = subtract(like(y, 1), y)
+    return _either(multiply(multiply(dy, y), rest), multiply(dy, multiply(y, rest)))
 
 
 def _tanh_grad(y: Array, dy: Array) -> Array:
@@ -107,15 +115,28 @@ def _tanh_grad(y: Array, dy: Array) -> Array:
 
 
 def _sqrt_grad(y: Array, dy: Array) -> Array:
-    return divide(multiply(dy, like(y, 0.5)), y)
+    half = like(y, 0.5)
+    forms = divide(multiply(dy, half), y), multiply(dy, divide(half, y))
+    return _either(*[_unless_zero(dy, form) for form in forms])
 
 
 def _rsqrt_grad(y: Array, dy: Array) -> Array:
-    return multiply(multiply(multiply(y, y), like(y, -0.5)), multiply(dy, y))
+    result = multiply(multiply(multiply(y, y), like(y, -0.5)), multiply(dy, y))
+    return _either(_unless_zero(dy, result), _unless_zero(multiply(dy, y), result))
 
 
 def _reciprocal_grad(y: Array, dy: Array) -> Array:
-    return multiply(-dy, multiply(y, y))
+    return _unless_zero(dy, multiply(-dy, multiply(y, y)))
+
+
+def _unless_zero(dy: Array, result: Array) -> Array:
+    return np.where(dy == 0, like(dy, 0), result)
+
+
+def _either(scalar: Array, vector: Array) -> Array:
+    """The scalar code and the vector code take the same steps in another order."""
+    unsure_if(lambda: scalar.tobytes() != vector.tobytes())
+    return scalar
 
 
 _gradient = partial(elementwise, arity=2, shape=same)

@@ -53,6 +53,12 @@ def _sign(x: Array) -> Array:
     return np.where(x == 0, like(x, 0), np.sign(x))
 
 
+def _reciprocal(x: Array) -> Array:
+    if x.dtype == np.float32:  # The vector code refines a guess, and loses a small correction.
+        unsure_if(lambda: np.isfinite(x) & (np.abs(x) > 2.0**100))
+    return divide(like(x, 1), x)
+
+
 def _round(x: Array) -> Array:
     return x if is_exact(x) else np.rint(x)
 
@@ -61,7 +67,7 @@ elementwise("Neg", INEXACT | SIGNED, np.negative, denormals="keep")
 elementwise("Abs", FLOAT | SIGNED, np.abs, denormals="keep")
 elementwise("Sign", FLOAT | SIGNED, _sign, denormals="vary")
 elementwise("Square", NUMBER, tame(lambda x: multiply(x, x)))
-elementwise("Reciprocal Inv", INEXACT, tame(lambda x: divide(like(x, 1), x), on_axes=False))
+elementwise("Reciprocal Inv", INEXACT, tame(_reciprocal, on_axes=False))
 elementwise("Floor", FLOAT, np.floor)
 elementwise("Ceil", FLOAT, np.ceil)
 elementwise("Round", FLOAT | INDEX, _round)

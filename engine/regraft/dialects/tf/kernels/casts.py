@@ -18,6 +18,7 @@ from regraft.ir.dtypes import BF16, BOOL, C64, C128, F16, F32, F64, Array, DType
 from regraft.ir.tensor import Tensor
 
 _FRACTION_BITS = {BF16: 7, F16: 10, F32: 23, C64: 23, F64: 52, C128: 52}
+_TRUNCATING = ((F32, F16), (F32, BF16), (F64, F16), (F64, F32))
 
 
 @tensor_kernel("Cast", ANY)
@@ -29,7 +30,7 @@ def _cast(attrs: Attributes, x: Tensor) -> list[Tensor]:
     lost_bits = 0
     if attrs.get("Truncate") and source in INEXACT and target in INEXACT:
         lost_bits = max(_FRACTION_BITS[source] - _FRACTION_BITS[target], 0)
-        require(not lost_bits or (source in (F32, F64) and target.kind == "float"))
+        require(not lost_bits or (source, target) in _TRUNCATING)
     return [apply(lambda a: _converted(_truncated(a, lost_bits), source, target), [x], x.shape)]
 
 
@@ -41,10 +42,11 @@ def _truncated(x: Array, bits: int) -> Array:
 
 
 def _converted(x: Array, source: DType, target: DType) -> Array:
-    if target is BOOL:
-        return np.not_equal(flush(x), 0)
     if source.kind == "complex" and target.kind != "complex":
         x = x.real
+    if target is BOOL:
+        unsure_if(lambda: denormal(x))
+        return np.not_equal(x, 0)
     if target.is_integer:
         return x.astype(target.numpy) if is_exact(x) else _whole_part(x, target)
     if target in (F16, BF16):  # By way of f32, so that a wider type is rounded twice.

@@ -76,6 +76,10 @@ def rounded(result: Array, x: Array) -> Array:
     return flush(result.astype(x.dtype, copy=False))
 
 
+def round_half_away(x: Array) -> Any:
+    return np.trunc(x.astype(np.float64) + np.copysign(0.5, x)).astype(x.dtype)
+
+
 def precisely(function: Callable[..., Any]) -> Callable[..., Array]:
     """`function` in double precision, rounded once: the value that TensorFlow approximates."""
 
@@ -115,8 +119,8 @@ def summed(
     """`function`, which adds up at most `terms` products of `factors` for each result.
 
     TensorFlow's order of additions depends on the vector width and the number of threads. There
-    is no answer where that shows: in overflow, in cancellation, and in `narrow_steps`, which
-    says that the running sum of a narrow type is not kept in f32.
+    is no answer where that shows: in overflow, underflow and cancellation, and in `narrow_steps`,
+    which says that the running sum of a narrow type is not kept in f32.
     """
     first = factors[0]
     if is_exact(first):
@@ -125,16 +129,23 @@ def summed(
     total = np.asarray(function(*wide))
     step = first.dtype if narrow_steps else total.dtype
     if terms * len(factors) > 2 and total.size:
-        unsure_if(lambda: _order_shows(function, wide, total, step))
+        unsure_if(lambda: _order_shows(function, wide, total, step, first.dtype))
+    if first.dtype.kind == "c":  # Implementations make different things of an infinite part.
+        unsure_if(lambda: ~np.isfinite(total))
     return rounded(total, first)
 
 
 def _order_shows(
-    function: Callable[..., Array], factors: list[Array], total: Array, step: np.dtype[Any]
+    function: Callable[..., Array],
+    factors: list[Array],
+    total: Array,
+    step: np.dtype[Any],
+    result: np.dtype[Any],
 ) -> bool:
     finite = [np.where(np.isfinite(x), x, like(x, 0)) for x in factors]
     bound = np.max(function(*map(np.abs, finite)))
-    if not np.isfinite(bound.astype(step)):
+    precision = np.finfo(total.dtype)
+    if not np.isfinite(bound.astype(result)) or 0 < bound < precision.tiny / precision.eps:
         return True
     if step.itemsize > 2 and bound <= _CANCELLATION * np.abs(total).max():
         return False

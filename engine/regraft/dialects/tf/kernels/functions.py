@@ -11,7 +11,7 @@ import numpy as np
 from regraft.dialects.tf.kernels.arithmetic import unless_of_zero
 from regraft.dialects.tf.kernels.elementwise import elementwise, tame
 from regraft.dialects.tf.kernels.floats import is_exact, multiply, precisely
-from regraft.dialects.tf.kernels.registry import require
+from regraft.dialects.tf.kernels.registry import require, unsure_if
 from regraft.dialects.tf.kernels.types import FLOAT, INEXACT, SIGNED, types
 from regraft.ir.dtypes import Array
 
@@ -33,10 +33,24 @@ def _sigmoid(x: Array) -> Any:
 
 
 def _power(x: Array, y: Array) -> Array:
-    if not is_exact(x):
-        return precisely(np.power)(x, y)
-    require(y.min(initial=0) >= 0)
-    return np.power(x, y)
+    if is_exact(x):
+        require(y.min(initial=0) >= 0)
+        return np.power(x, y)
+    unsure_if(lambda: (y == 0.5) & np.signbit(x))  # A square root may stand in for the power.
+    result = precisely(np.power)(x, y)
+    if x.dtype == np.float64:  # The error grows with the exponent of the result.
+        unsure_if(lambda: np.abs(np.frexp(result)[1]) > 64)
+    return result
+
+
+def _rough(function: Callable[[Array], Any], where: Callable[[Array], Any]) -> Callable[..., Any]:
+    """`function`, with no answer `where` it or TensorFlow's is off by more than a few places."""
+
+    def run(x: Array) -> Any:
+        unsure_if(lambda: where(x))
+        return function(x)
+
+    return run
 
 
 def _times(function: Callable[[Array], Array]) -> Callable[..., Array]:
@@ -47,7 +61,7 @@ _ALSO_COMPLEX: dict[str, Callable[[Array], Any]] = {
     "Sqrt": np.sqrt,
     "Rsqrt": lambda x: 1 / np.sqrt(x),
     "Exp": np.exp,
-    "Log": np.log,
+    "Log": _rough(np.log, lambda z: z.dtype.kind == "c" and np.abs(np.abs(z) - 1) < 0.25),
     "Sin": np.sin,
     "Cos": np.cos,
     "Sinh": np.sinh,
@@ -65,8 +79,8 @@ _REAL_ONLY: dict[str, Callable[[Array], Any]] = {
     "Acosh": np.arccosh,
     "Atanh": np.arctanh,
     "Sigmoid": _sigmoid,
-    "Erf": _each(math.erf),
-    "Erfc": _each(math.erfc),
+    "Erf": _rough(_each(math.erf), lambda x: np.abs(x) > 1e30),
+    "Erfc": _rough(_each(math.erfc), lambda x: x > 8),
 }
 
 for _op, _function in _ALSO_COMPLEX.items():
@@ -74,7 +88,7 @@ for _op, _function in _ALSO_COMPLEX.items():
 for _op, _function in _REAL_ONLY.items():
     elementwise(_op, FLOAT, precisely(_function), denormals="vary")
 
-elementwise("Lgamma", types("f16 f32 f64"), precisely(_each(_lgamma)), denormals="vary")
+elementwise("Lgamma", types("f16 f32"), precisely(_each(_lgamma)), denormals="vary")
 elementwise("Pow", FLOAT | SIGNED, _power, arity=2, denormals="vary")
 elementwise("Atan2", FLOAT, precisely(np.arctan2), arity=2, denormals="vary")
 elementwise("Xlogy", FLOAT, _times(np.log), arity=2, denormals="vary")

@@ -10,7 +10,6 @@ import numpy as np
 
 from regraft.dialects.tf.kernels.operands import axis_in, pairs, require_within, vector, zeros
 from regraft.dialects.tf.kernels.registry import (
-    SAME,
     Attributes,
     array_of,
     kernel,
@@ -20,11 +19,9 @@ from regraft.dialects.tf.kernels.registry import (
     tensor_of,
     valid_size,
 )
-from regraft.dialects.tf.kernels.types import ANY, BOOLEAN, INDEX, PLAIN, REAL, types
+from regraft.dialects.tf.kernels.types import ANY, BOOLEAN, INDEX, REAL, types
 from regraft.ir.dtypes import Array
 from regraft.ir.tensor import Tensor
-
-_DIAGONAL = types("f16 f32 f64 c64 c128 i32 i64")
 
 # TensorFlow compiles these kernels for each rank, up to a limit.
 _REVERSE_RANK = 8
@@ -43,7 +40,7 @@ def _conjugate_transpose(attrs: Attributes, x: Array, perm: Array) -> Array:
     return _transpose(attrs, np.asarray(x.conj()) if x.dtype.kind == "c" else x, perm)
 
 
-@tensor_kernel("Tile", ANY, INDEX)
+@tensor_kernel("Tile", ANY - types("u16"), INDEX)
 def _tile(attrs: Attributes, x: Tensor, multiples: Tensor) -> list[Tensor]:
     counts = vector(array_of(multiples))
     require(min(counts, default=0) >= 0)
@@ -92,18 +89,14 @@ def _mirror_pad(attrs: Attributes, x: Array, paddings: Array) -> Array:
 
 @kernel("Reverse", ANY, BOOLEAN)
 def _reverse(attrs: Attributes, x: Array, dims: Array) -> Array:
-    if x.ndim == 0:
-        return x
     require(dims.shape == (x.ndim,))
     return _reverse_v2(attrs, x, np.flatnonzero(dims))
 
 
 @kernel("ReverseV2", ANY, INDEX)
 def _reverse_v2(attrs: Attributes, x: Array, axes: Array) -> Array:
-    if x.ndim == 0 or x.size == 0:
-        return x
-    require(x.ndim <= _REVERSE_RANK)
-    return np.flip(x, tuple(vector(axes)))
+    require(x.ndim <= _REVERSE_RANK and x.size)
+    return np.asarray(np.flip(x, tuple(vector(axes))), x.dtype)
 
 
 @kernel("ReverseSequence", ANY, INDEX)
@@ -151,6 +144,18 @@ def _batch_to_space(attrs: Attributes, x: Array, block_shape: Array, crops: Arra
     return moved.reshape(batch, *sizes, *x.shape[1 + count :])[(slice(None), *kept)]
 
 
+@kernel("SpaceToBatch", REAL, INDEX)
+def _space_to_batch_2d(attrs: Attributes, x: Array, paddings: Array) -> Array:
+    require(x.ndim == 4)
+    return _space_to_batch(attrs, x, np.full(2, attrs["block_size"]), paddings)
+
+
+@kernel("BatchToSpace", REAL, INDEX)
+def _batch_to_space_2d(attrs: Attributes, x: Array, crops: Array) -> Array:
+    require(x.ndim == 4)
+    return _batch_to_space(attrs, x, np.full(2, attrs["block_size"]), crops)
+
+
 def _blocks(x: Array, block_shape: Array) -> list[int]:
     blocks = vector(block_shape)
     require(len(blocks) < x.ndim and len(blocks) <= _BLOCK_RANK and min(blocks, default=1) >= 1)
@@ -171,43 +176,3 @@ def _depth_to_space(attrs: Attributes, x: Array) -> Array:
     require(attrs["data_format"] == "NHWC" and block > 1 and depth % block**2 == 0)
     split = x.reshape(batch, height, width, block, block, depth // block**2)
     return split.swapaxes(2, 3).reshape(batch, height * block, width * block, depth // block**2)
-
-
-@kernel("MatrixBandPart", PLAIN, INDEX, SAME)
-def _matrix_band_part(attrs: Attributes, x: Array, lower: Array, upper: Array) -> Array:
-    rows, columns = x.shape[-2:]
-    below, above = lower.item(), upper.item()
-    require(lower.ndim == upper.ndim == 0 and below <= rows and above <= columns)
-    if x.size == 0:
-        return x
-    band = np.tri(rows, columns, above if above >= 0 else columns, bool)
-    if below >= 0:
-        band &= ~np.tri(rows, columns, -below - 1, bool)
-    return np.where(band, x, zeros((), x))
-
-
-@kernel("Diag", _DIAGONAL)
-def _diag(attrs: Attributes, x: Array) -> Array:
-    require(x.ndim >= 1)
-    return _matrix_diag(attrs, x.ravel()).reshape(x.shape * 2)
-
-
-@kernel("DiagPart", _DIAGONAL)
-def _diag_part(attrs: Attributes, x: Array) -> Array:
-    half = x.shape[: x.ndim // 2]
-    require(half and x.shape == half * 2)
-    return x.reshape(math.prod(half), math.prod(half)).diagonal().reshape(half)
-
-
-@kernel("MatrixDiag", PLAIN)
-def _matrix_diag(attrs: Attributes, x: Array) -> Array:
-    result = zeros((*x.shape, x.shape[-1]), x)
-    if x.size:
-        at = np.arange(x.shape[-1])
-        result[..., at, at] = x
-    return result
-
-
-@kernel("MatrixDiagPart", PLAIN)
-def _matrix_diag_part(attrs: Attributes, x: Array) -> Array:
-    return x.diagonal(0, -2, -1)

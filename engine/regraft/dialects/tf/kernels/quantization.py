@@ -1,22 +1,22 @@
-"""Turning quantized weights back into floats."""
+"""Quantized weights as floats, and floats as quantization would leave them."""
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from regraft.dialects.tf.kernels.floats import flush
+from regraft.dialects.tf.kernels.floats import flush, round_half_away
 from regraft.dialects.tf.kernels.registry import (
     SAME,
     Attributes,
     array_of,
+    kernel,
     require,
     tensor_kernel,
     tensor_of,
+    unsure,
 )
 from regraft.dialects.tf.kernels.types import FLOAT32, QUANTIZED, types
-from regraft.ir.dtypes import F32
+from regraft.ir.dtypes import F32, Array
 from regraft.ir.tensor import Tensor
 
 
@@ -41,7 +41,7 @@ def _dequantize(attrs: Attributes, x: Tensor, *ends: Tensor) -> list[Tensor]:
     else:
         step = flush((high - low) / (last - first))
         if mode == "MIN_FIRST":  # The range is moved so that zero falls on a code.
-            start = np.where(low == high, low, _round_half_away(low / step) * step)
+            start = np.where(low == high, low, round_half_away(low / step) * step)
             values = (start - first * step) + codes * step
         else:
             require(mode == "MIN_COMBINED")
@@ -49,5 +49,31 @@ def _dequantize(attrs: Attributes, x: Tensor, *ends: Tensor) -> list[Tensor]:
     return [tensor_of(flush(values).reshape(x.shape))]
 
 
-def _round_half_away(x: Any) -> Any:
-    return np.trunc(x.astype(np.float64) + np.copysign(0.5, x)).astype(x.dtype)
+@kernel("FakeQuantWithMinMaxArgs", FLOAT32)
+def _fake_quant_args(attrs: Attributes, x: Array) -> Array:
+    low, high = (np.array(attrs[end], np.float32) for end in ("min", "max"))
+    return _fake_quant(attrs, x, low, high)
+
+
+@kernel("FakeQuantWithMinMaxVars", FLOAT32, SAME, SAME)
+def _fake_quant_vars(attrs: Attributes, x: Array, low: Array, high: Array) -> Array:
+    require(low.ndim == high.ndim == 0)
+    return _fake_quant(attrs, x, low, high)
+
+
+@kernel("FakeQuantWithMinMaxVarsPerChannel", FLOAT32, SAME, SAME)
+def _fake_quant_channels(attrs: Attributes, x: Array, low: Array, high: Array) -> Array:
+    require(low.shape == high.shape == (x.shape[-1],))
+    return _fake_quant(attrs, x, low, high)
+
+
+def _fake_quant(attrs: Attributes, x: Array, low: Array, high: Array) -> Array:
+    """The range is moved so that zero falls on a code."""
+    require(2 <= attrs["num_bits"] <= 16 and (low < high).all())
+    unsure()  # A last place decides between two codes.
+    first, last = np.float32(attrs["narrow_range"]), np.float32(2 ** attrs["num_bits"] - 1)
+    step, per_step = (high - low) / (last - first), (last - first) / (high - low)
+    zero = round_half_away(np.clip(first - low / step, first, last))
+    low, high = (first - zero) * step, (last - zero) * step
+    codes = np.floor((np.clip(x, low, high) - low) * per_step + np.float32(0.5))
+    return np.asarray(codes * step + low)

@@ -39,8 +39,13 @@ def require(condition: object) -> None:
         raise NoAnswer
 
 
+def unsure() -> None:
+    """Decline, unless any of TensorFlow's answers will do."""
+    require(not CERTAIN.get())
+
+
 def unsure_if(condition: Callable[[], Any]) -> None:
-    """Decline if `condition` holds anywhere, unless any of TensorFlow's answers will do."""
+    """The same, if `condition` holds anywhere."""
     if CERTAIN.get() and np.count_nonzero(condition()):
         raise NoAnswer
 

@@ -22,10 +22,11 @@ from regraft.ir.dtypes import I32, Array
 _WHERE_RANK = 8
 
 
-@kernel("Where", PLAIN)
+@kernel("Where", PLAIN - types("f16"))
 def _where(attrs: Attributes, x: Array) -> Array:
     require(1 <= x.ndim <= _WHERE_RANK)
-    found = flush(x) != 0
+    unsure_if(lambda: denormal(x))
+    found = x != 0
     reserve([int(np.count_nonzero(found)), x.ndim], x)
     return np.argwhere(found).astype(np.int64)
 

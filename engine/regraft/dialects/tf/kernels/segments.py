@@ -72,7 +72,7 @@ _mean, _root_mean = _scaled_sum(np.asarray), _scaled_sum(np.sqrt)
 
 
 def _in_order(combine: Combine, rows: Array, ids: Array, count: int | None = None) -> Array:
-    """The ids ascend, and a segment that none names is zero."""
+    """The ids ascend, and a segment that none names is 0, or 1 in a product."""
     require(ids.shape == rows.shape[:1] and ids.ndim == 1 and (np.diff(ids) >= 0).all())
     count = int(ids.max(initial=-1)) + 1 if count is None else count
     require_within(ids, count)
@@ -80,7 +80,7 @@ def _in_order(combine: Combine, rows: Array, ids: Array, count: int | None = Non
     # A segment of one row is copied, where a longer one is computed.
     unsure_if(lambda: denormal(rows) | negative_zero(rows))
     result = combine(rows, ids, count)
-    result[np.bincount(ids, minlength=count) == 0] = 0
+    result[np.bincount(ids, minlength=count) == 0] = combine is _product
     return result
 
 
@@ -100,6 +100,7 @@ def _sparse(op: str, allowed: frozenset[DType], combine: Combine) -> None:
     @kernel(op, allowed, INDEX, INDEX)
     @kernel(f"{op}WithNumSegments", allowed, INDEX, INDEX, INT32)
     def run(attrs: Attributes, x: Array, indices: Array, ids: Array, *count: Array) -> Array:
+        require(indices.ndim == 1)
         require_within(indices, len(x))
         reserve((indices.size, *x.shape[1:]), x)
         return _in_order(combine, x[indices], ids, *map(scalar, count))

@@ -46,7 +46,7 @@ def _strided_slice_grad(
 
 def _strided_index(attrs: Attributes, begin: Array, end: Array, strides: Array) -> tuple[Any, ...]:
     """The NumPy index that means the same. It has an ellipsis, so it always gives a view."""
-    require(attrs["ellipsis_mask"].bit_count() <= 1)
+    require(attrs["ellipsis_mask"] >= 0 and attrs["ellipsis_mask"].bit_count() <= 1)
     index: list[Any] = []
     bit = 1
     for start, stop, step in zip(vector(begin), vector(end), vector(strides), strict=True):

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from regraft import limits
-from regraft.dialects.tf.kernels.operands import scalar
+from regraft.dialects.tf.kernels.elementwise import broadcast
+from regraft.dialects.tf.kernels.operands import along, axis_in, scalar
 from regraft.dialects.tf.kernels.registry import Attributes, kernel, require
 from regraft.dialects.tf.kernels.types import BOOLEAN, INT32, SIGNED, TEXT
 from regraft.ir.dtypes import Array
 
 
 def _each(function: Callable[..., Any], *arrays: Array, dtype: type = object) -> Array:
-    together = np.broadcast(*arrays)
-    require(together.size <= limits.COMPUTED_ITEMS)
-    return np.array([function(*items) for items in together], dtype).reshape(together.shape)
+    shape = broadcast([x.shape for x in arrays])
+    require(math.prod(shape) <= limits.COMPUTED_ITEMS)
+    columns = [np.broadcast_to(x, shape).flat for x in arrays]
+    return np.array(list(map(function, *columns)), dtype).reshape(shape)
 
 
 def joined(parts: Sequence[Array], separator: bytes) -> Array:
@@ -30,7 +33,22 @@ def joined(parts: Sequence[Array], separator: bytes) -> Array:
 @kernel("StringJoin", TEXT, ...)
 def _string_join(attrs: Attributes, *parts: Array) -> Array:
     require(len({part.shape for part in parts} - {()}) <= 1)
-    return joined(parts, attrs["separator"].encode(errors="surrogateescape"))
+    return joined(parts, _separator(attrs))
+
+
+@kernel("ReduceJoin", TEXT, INT32)
+def _reduce_join(attrs: Attributes, x: Array, axes: Array) -> Array:
+    """Along one axis, which is nearly every use."""
+    axis = axis_in(axes.item(), x.ndim)
+    require(0 < x.size <= limits.COMPUTED_ITEMS)
+    parts = [x[(*along(axis, at), ...)] for at in range(x.shape[axis])]
+    result = joined(parts, _separator(attrs))
+    return np.expand_dims(result, axis) if attrs["keep_dims"] else result
+
+
+def _separator(attrs: Attributes) -> bytes:
+    separator: str = attrs["separator"]
+    return separator.encode(errors="surrogateescape")
 
 
 @kernel("StringLength", TEXT)

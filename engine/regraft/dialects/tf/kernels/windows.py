@@ -19,7 +19,7 @@ from regraft.dialects.tf.kernels.floats import (
     widen,
 )
 from regraft.dialects.tf.kernels.layout import padded
-from regraft.dialects.tf.kernels.operands import vector
+from regraft.dialects.tf.kernels.operands import vector, zeros
 from regraft.dialects.tf.kernels.products import budget
 from regraft.dialects.tf.kernels.reductions import bounds
 from regraft.dialects.tf.kernels.registry import (
@@ -76,12 +76,16 @@ class _Window:
             return [(0, 0)] * len(spans)
         require(attrs["padding"] == "SAME")
         axes = zip(self.image.shape[1:-1], spans, self.strides, strict=True)
-        totals = [max(span - 1 - (size - 1) % stride, 0) for size, span, stride in axes]
-        return [(total // 2, total - total // 2) for total in totals]
+        totals = [span - 1 - (size - 1) % stride for size, span, stride in axes]
+        # In three dimensions, some kernels let a negative padding shift the window.
+        require(len(spans) == 2 or min(totals) >= -1)
+        return [(max(total, 0) // 2, max(total + 1, 0) // 2) for total in totals]
 
-    def taps(self, image: Array, filler: Any = 0) -> Iterator[tuple[tuple[int, ...], Array]]:
-        """Each place in the window, with what it sees at every stop."""
-        image = padded(image, [(0, 0), *self.pads, (0, 0)], filler)
+    def pad(self, image: Array, filler: Any = 0) -> Array:
+        return padded(image, [(0, 0), *self.pads, (0, 0)], filler)
+
+    def taps(self, image: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
+        """Each place in the window, with a view of what it sees of a padded image at every stop."""
         for place in np.ndindex(*self.sizes):
             axes = zip(place, self.dilations, self.strides, self.stops, strict=True)
             seen = [slice(at * d, at * d + (n - 1) * step + 1, step) for at, d, step, n in axes]
@@ -109,7 +113,7 @@ def _convolution(attrs: Attributes, x: Array, filters: Array) -> Array:
 
     def convolve(image: Array, weights: Array) -> Array:
         total = np.zeros((groups, math.prod(shape[:-1]), channels // groups), image.dtype)
-        for place, seen in window.taps(image):
+        for place, seen in window.taps(window.pad(image)):
             rows = seen.reshape(-1, groups, depth).swapaxes(0, 1)
             total += rows @ weights[place].reshape(depth, groups, -1).swapaxes(0, 1)
         return total.swapaxes(0, 1).reshape(shape)
@@ -118,6 +122,30 @@ def _convolution(attrs: Attributes, x: Array, filters: Array) -> Array:
     narrow_steps = x.ndim == 5 or groups > 1
     result = summed(convolve, window.image, filters, terms=terms, narrow_steps=narrow_steps)
     return window.restore(result)
+
+
+@kernel("Conv2DBackpropInput", INT32, FLOAT, SAME)
+def _transposed_convolution(attrs: Attributes, shape: Array, filters: Array, dy: Array) -> Array:
+    *sizes, depth, channels = filters.shape
+    dims = vector(shape)
+    if len(dims) == 2:  # The height and the width alone.
+        dims.insert(0, len(dy))
+        dims.insert(attrs["data_format"].index("C"), depth)
+    window = _Window(attrs, zeros(dims, dy), sizes)
+    dy = np.moveaxis(dy, window.channel_axis, -1)
+    require(window.image.shape[-1] == depth and dy.shape == window.result_shape(channels, depth))
+    require(dy.size and max(window.dilations) == 1)
+    spans = zip(window.pads, window.image.shape[1:], strict=False)
+    inside = [slice(before, before + size) for (before, _), size in spans]
+
+    def spread(gradient: Array, weights: Array) -> Array:
+        total = window.pad(np.zeros(window.image.shape, gradient.dtype))
+        for place, seen in window.taps(total):
+            seen += gradient @ weights[place].T
+        return total[(slice(None), *inside)]
+
+    terms = filters.size // depth
+    return window.restore(summed(spread, dy, filters, terms=terms, narrow_steps=True))
 
 
 @kernel("DepthwiseConv2dNative", FLOAT, SAME)
@@ -130,7 +158,7 @@ def _depthwise(attrs: Attributes, x: Array, filters: Array) -> Array:
 
     def convolve(image: Array, weights: Array) -> Array:
         total = np.zeros((*shape[:-1], depth, multiplier), image.dtype)
-        for place, seen in window.taps(image):
+        for place, seen in window.taps(window.pad(image)):
             total += seen[..., None] * weights[place]
         return total.reshape(shape)
 
@@ -145,7 +173,7 @@ def _max_pool(attrs: Attributes, x: Array) -> Array:
     window.result_shape(window.image.shape[-1])
     require(all(max(pad) < size for pad, size in zip(window.pads, window.sizes, strict=True)))
     lowest = bounds(x)[0]
-    result = reduce(np.maximum, (seen for _, seen in window.taps(window.image, lowest)))
+    result = reduce(np.maximum, (seen for _, seen in window.taps(window.pad(window.image, lowest))))
     if not is_exact(x):  # The search starts from a finite value, and may pass over NaN.
         unsure_if(lambda: np.isnan(x) | denormal(x))
         unsure_if(lambda: (result == lowest) | ((result == 0) & negative_zero(x).any()))
@@ -165,7 +193,7 @@ def _avg_pool(attrs: Attributes, x: Array) -> Array:
     window.result_shape(window.image.shape[-1])
 
     def total(image: Array) -> Array:
-        return reduce(np.add, (seen for _, seen in window.taps(image)), like(image, 0))
+        return reduce(np.add, (seen for _, seen in window.taps(window.pad(image))), like(image, 0))
 
     sums = widen(summed(total, window.image, terms=math.prod(window.sizes), narrow_steps=True))
     counts = total(np.ones_like(window.image[:1, ..., :1], sums.dtype))

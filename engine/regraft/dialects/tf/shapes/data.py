@@ -29,6 +29,19 @@ def _unicode_decode(attrs: Attrs, x: Fact) -> list[Output]:
     return [(None if x.shape is None else total((product(x.shape), 1)),), (None,), (None,)]
 
 
+def _restored(attrs: Attrs, prefix: Fact, names: Fact, slices: Fact) -> list[Output]:
+    """A slice is written `4 6 0,2:-`: the whole shape, then each start and length, or `-`."""
+    if slices.const is None or slices.const.size != len(attrs["dtypes"]):
+        return []
+    shapes: list[Output] = []
+    for text in slices.const.array.flat:
+        *whole, extents = text.split() or [b""]
+        parts = zip(whole, extents.split(b":"), strict=True)
+        sizes = (size if extent == b"-" else extent.split(b",")[1] for size, extent in parts)
+        shapes.append(tuple(map(int, sizes)) if whole else None)
+    return shapes
+
+
 RULES: dict[str, Rule] = {
     **each(
         """AsString DecodeBase64 EncodeBase64 RandomShuffle RegexFullMatch RegexReplace
@@ -61,6 +74,7 @@ RULES: dict[str, Rule] = {
     "MatchingFiles": fixed((None,)),
     "ParseExample": lambda attrs, records, *rest: _parsed(attrs, (dim(records, 0),)),
     "ParseExampleV2": lambda attrs, records, *rest: _parsed(attrs, records.shape),
+    "RestoreV2": _restored,
     "StatelessRandomGetKeyCounter": fixed((1,), (2,)),
     "StringJoin": _string_join,
     "StringNGrams": lambda attrs, x, splits: [(None,), shape_of(splits)],

@@ -198,6 +198,18 @@ def integers(fact: Fact) -> tuple[int, ...] | None:
     return None if elements is None else all_known(elements)
 
 
+def scalar(fact: Fact) -> int | None:
+    """The value of an input that the kernel checks to be a scalar."""
+    ranked(fact, 0)
+    return integer(fact)
+
+
+def vector(fact: Fact) -> Fact:
+    """An input that the kernel checks to be a vector."""
+    ranked(fact, 1)
+    return fact
+
+
 def pairs(fact: Fact, count: int) -> Sequence[Sequence[int | None]]:
     """The rows of a matrix of paddings or crops."""
     require(merged(fact.shape, (count, 2)))

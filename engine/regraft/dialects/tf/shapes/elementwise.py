@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, reduce
+from itertools import cycle
 
 from regraft.dialects.tf.shapes import arithmetic
-from regraft.dialects.tf.shapes.dims import broadcast, common, same
+from regraft.dialects.tf.shapes.dims import broadcast, common, holding, items, same
 from regraft.dialects.tf.shapes.rule import NodeRule, Output, Rule, each, like, shape_of
 from regraft.ir.attrs import Attrs
 from regraft.ir.dialect import CallFacts
@@ -62,8 +63,20 @@ def _compatible(x: Fact, y: Fact) -> bool:
     return all(m == 1 or n == 1 or same(m, n) for m, n in sizes)
 
 
-def _broadcast_all(attrs: Attrs, *inputs: Fact) -> Output:
+def _broadcast_all(attrs: Attrs, *inputs: Fact) -> Fact:
     return shape_of(reduce(widened, inputs))
+
+
+def _selected(shape: Fact, condition: Fact, then: Fact, otherwise: Fact) -> Output:
+    """A vector of sizes is often patched by a condition that is known."""
+    if condition.const is None or condition.shape not in ((), shape.shape):
+        return shape
+    yes, no, slots = items(then), items(otherwise), items(shape)
+    if not (yes and no and slots):
+        return shape
+    chosen = condition.const.array.reshape(-1).tolist()
+    elements = [a if c else b for _, c, a, b in zip(slots, cycle(chosen), cycle(yes), cycle(no))]
+    return holding(then.dtype, shape.shape, elements)
 
 
 def _alike(attrs: Attrs, *inputs: Fact) -> Output:
@@ -122,10 +135,11 @@ RULES: dict[str, Rule] = {
     **each(
         "AddN EluGrad LeakyReluGrad Relu6Grad ReluGrad SeluGrad SoftplusGrad SoftsignGrad", _alike
     ),
-    **each("Betainc Complex SelectV2", _broadcast_all),
+    **each("Betainc Complex", _broadcast_all),
     "Bitcast": _bitcast,
     "Cast": lambda attrs, x: arithmetic.converted(x, attrs["DstT"]),
     "OnesLike": _filled_with(1),
-    "Select": lambda attrs, condition, then, otherwise: common(then, otherwise),
+    "Select": lambda attrs, *inputs: _selected(common(*inputs[1:]), *inputs),
+    "SelectV2": lambda attrs, *inputs: _selected(_broadcast_all(attrs, *inputs), *inputs),
     "ZerosLike": _filled_with(0),
 }

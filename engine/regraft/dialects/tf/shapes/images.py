@@ -38,7 +38,8 @@ RULES: dict[str, Rule] = {
         lambda attrs, images, size: _resized(dim(images, 0), images, size),
     ),
     **each(
-        "ResizeBicubicGrad ResizeBilinearGrad", lambda attrs, gradient, images: ranked(images, 4)
+        "ResizeBicubicGrad ResizeBilinearGrad",
+        lambda attrs, dy, images: (dim(dy, 0), *ranked(images, 4)[1:3], dim(dy, 3)),
     ),
     "AudioSpectrogram": _spectrogram,
     "CropAndResize": lambda attrs, images, boxes, indices, size: _resized(

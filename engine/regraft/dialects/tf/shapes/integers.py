@@ -9,16 +9,19 @@ from regraft.dialects.tf.shapes.dims import (
     conforms,
     holding,
     integer,
+    integers,
     item,
     items,
     merged,
     never_one,
     require,
     same,
+    scalar,
     sized,
     total,
+    vector,
 )
-from regraft.dialects.tf.shapes.rule import Output, Rule, like, shape_of
+from regraft.dialects.tf.shapes.rule import Output, Rule, shape_of
 from regraft.ir.attrs import Attrs
 from regraft.ir.dtypes import I32, DType
 from regraft.ir.facts import MAX_ELEMENTS, Dim, Fact, Shape, Unknown, of_elements, product
@@ -62,13 +65,13 @@ def _range(attrs: Attrs, start: Fact, limit: Fact, delta: Fact) -> Output:
 
 
 def _broadcast_args(attrs: Attrs, a: Fact, b: Fact) -> Output:
-    shape = broadcast(items(a), items(b))
+    shape = broadcast(items(vector(a)), items(vector(b)))
     return (None,) if shape is None else holding(a.dtype, (len(shape),), shape)
 
 
 def _broadcast_gradient_args(attrs: Attrs, a: Fact, b: Fact) -> list[Output]:
     """Equal shapes give no axes. Otherwise each gives every axis where its own size is 1."""
-    x, y, dtype = sized(a), sized(b), attrs["T"]
+    x, y, dtype = sized(vector(a)), sized(vector(b)), attrs["T"]
     if x.shape is None or y.shape is None:
         equal = x.form is not None and x.form == y.form
         return [of_elements(dtype, ()) if equal else (None,)] * 2
@@ -90,7 +93,7 @@ def _broadcast_gradient_args(attrs: Attrs, a: Fact, b: Fact) -> list[Output]:
 
 
 def _concat_offset(attrs: Attrs, axis: Fact, *shapes: Fact) -> list[Output]:
-    at, vectors = integer(axis), [v for shape in shapes if (v := items(shape)) is not None]
+    at, vectors = scalar(axis), [v for shape in shapes if (v := items(vector(shape))) is not None]
     dtype = shapes[0].dtype
     if at is None or dtype is None or len(vectors) != len(shapes):
         return [shape_of(shape) for shape in shapes]
@@ -99,12 +102,17 @@ def _concat_offset(attrs: Attrs, axis: Fact, *shapes: Fact) -> list[Output]:
     outputs: list[Output] = []
     offset: Dim = 0
     others = None
-    for vector in vectors:
-        others = merged(others, vector[:at] + vector[at + 1 :])
+    for sizes in vectors:
+        others = merged(others, sizes[:at] + sizes[at + 1 :])
         offsets = [fitted(offset, dtype) if index == at else 0 for index in range(rank)]
         outputs.append(holding(dtype, (rank,), offsets))
-        offset = total((offset, vector[at]))
+        offset = total((offset, sizes[at]))
     return outputs
+
+
+def _invert_permutation(attrs: Attrs, x: Fact) -> Output:
+    order = integers(vector(x))
+    return holding(x.dtype, x.shape, order and [order.index(axis) for axis in range(len(order))])
 
 
 RULES: dict[str, Rule] = {
@@ -112,7 +120,7 @@ RULES: dict[str, Rule] = {
     "BroadcastGradientArgs": _broadcast_gradient_args,
     "ConcatOffset": _concat_offset,
     "Fill": _fill,
-    "InvertPermutation": like(0),
+    "InvertPermutation": _invert_permutation,
     "LinSpace": lambda attrs, start, stop, count: (item(count),),
     "Range": _range,
     "Rank": lambda attrs, x: holding(I32, (), (x.rank,)),

@@ -27,6 +27,7 @@ from regraft.dialects.tf.shapes.dims import (
     sized,
     total,
     unknowns,
+    vector,
 )
 from regraft.dialects.tf.shapes.rule import Output, Rule, each, like, shape_of, sized_by
 from regraft.ir.attrs import Attrs
@@ -95,7 +96,7 @@ def _squeeze(attrs: Attrs, x: Fact) -> Output:
 
 
 def _transpose(attrs: Attrs, x: Fact, permutation: Fact) -> Fact:
-    order = integers(permutation)
+    order = integers(vector(permutation))
     if order is None:
         return moved(x, unknowns(dim(permutation, 0) if x.shape is None else len(x.shape)))
     shape = ranked(x, len(order))
@@ -104,7 +105,7 @@ def _transpose(attrs: Attrs, x: Fact, permutation: Fact) -> Fact:
 
 
 def _broadcast_to(attrs: Attrs, x: Fact, sizes: Fact) -> Output:
-    target = sized(sizes)
+    target = sized(vector(sizes))
     if target.shape is None:
         return target._replace(dtype=x.dtype, fill=x.fill)
     if x.shape is not None:
@@ -113,7 +114,7 @@ def _broadcast_to(attrs: Attrs, x: Fact, sizes: Fact) -> Output:
 
 
 def _tile(attrs: Attrs, x: Fact, multiples: Fact) -> Output:
-    counts = items(multiples)
+    counts = items(vector(multiples))
     if counts is None:
         return moved(x, unknowns(x.rank))
     require(all(not isinstance(count, int) or count >= 0 for count in counts))
@@ -124,7 +125,7 @@ def _tile(attrs: Attrs, x: Fact, multiples: Fact) -> Output:
 
 
 def _reverse(attrs: Attrs, x: Fact, axes: Fact) -> Output:
-    if x.elements and x.rank == 1 and integers(axes) in ((0,), (-1,)):
+    if x.elements and x.rank == 1 and integers(vector(axes)) in ((0,), (-1,)):
         return holding(x.dtype, x.shape, x.elements[::-1])
     return shape_of(x)
 
@@ -139,13 +140,20 @@ def _joined_elements(inputs: Sequence[Fact]) -> list[Dim] | None:
     return joined
 
 
+def _joined(inputs: Sequence[Fact], shape: Shape, elements: Sequence[Dim] | None) -> Fact:
+    first = inputs[0]
+    if first.fill and all(x.fill == first.fill for x in inputs):
+        return moved(first, shape, elements)
+    return holding(first.dtype, shape, elements)
+
+
 def _pack(attrs: Attrs, *inputs: Fact) -> Output:
     shape = common(*inputs).shape
     if shape is None:
         return None
     at = axis_in(len(shape) + 1, attrs["axis"])
     elements = None if shape else _joined_elements(inputs)
-    return holding(inputs[0].dtype, (*shape[:at], len(inputs), *shape[at:]), elements)
+    return _joined(inputs, (*shape[:at], len(inputs), *shape[at:]), elements)
 
 
 def concat(axis: Fact, inputs: Sequence[Fact]) -> Output:
@@ -157,7 +165,7 @@ def concat(axis: Fact, inputs: Sequence[Fact]) -> Output:
     shapes = [ranked(x, rank) for x in inputs]
     others = common(*(Fact(shape=replaced(shape, at, None)) for shape in shapes)).shape or ()
     shape = replaced(others, at, total(shape[at] for shape in shapes))
-    return holding(inputs[0].dtype, shape, _joined_elements(inputs) if rank == 1 else None)
+    return _joined(inputs, shape, _joined_elements(inputs) if rank == 1 else None)
 
 
 def _pad(sign: int) -> Rule:

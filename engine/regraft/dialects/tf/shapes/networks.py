@@ -69,9 +69,9 @@ RULES: dict[str, Rule] = {
     **each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", _batch_norm),
     **each("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3", _batch_norm_gradient),
     **each(
-        """Dequantize FakeQuantWithMinMaxArgs FakeQuantWithMinMaxArgsGradient
-        FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel LRN LRNGrad
-        QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4""",
+        """BatchNormWithGlobalNormalization Dequantize FakeQuantWithMinMaxArgs
+        FakeQuantWithMinMaxArgsGradient FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel
+        LRN LRNGrad QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4""",
         like(0),
     ),
     **each(

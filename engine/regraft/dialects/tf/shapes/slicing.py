@@ -19,8 +19,10 @@ from regraft.dialects.tf.shapes.dims import (
     replaced,
     require,
     same,
+    scalar,
     total,
     unknowns,
+    vector,
 )
 from regraft.dialects.tf.shapes.rule import Output, Rule, each, like, sized_by
 from regraft.ir.attrs import Attrs
@@ -29,11 +31,11 @@ from regraft.ir.facts import MAX_ELEMENTS, Dim, Fact, Shape, all_known, quotient
 
 def _vectors(*facts: Fact, length: int | None = None) -> list[Shape] | None:
     """The elements of vectors that the kernel checks to be of one length."""
-    found = [items(fact) for fact in facts]
-    length = next((len(vector) for vector in found if vector is not None), length)
+    found = [items(vector(fact)) for fact in facts]
+    length = next((len(v) for v in found if v is not None), length)
     if length is None:
         return None
-    return [merged(vector, (None,) * length) or () for vector in found]
+    return [merged(v, (None,) * length) or () for v in found]
 
 
 def _strided_slice(attrs: Attrs, x: Fact, begin: Fact, end: Fact, strides: Fact) -> Output:
@@ -101,7 +103,7 @@ def _pieces(x: Fact, axis: int, sizes: Shape) -> list[Output]:
 
 
 def _split(attrs: Attrs, axis: Fact, x: Fact) -> list[Output]:
-    count, at = attrs["num_split"], integer(axis)
+    count, at = attrs["num_split"], scalar(axis)
     if x.shape is None or at is None:
         return [unknowns(x.rank)] * count
     return _pieces(x, at, (quotient(x.shape[at], count),) * count)
@@ -111,7 +113,7 @@ def _split_v(attrs: Attrs, x: Fact, size_splits: Fact, axis: Fact) -> list[Outpu
     count, at = attrs["num_split"], integer(axis)
     if x.shape is None or at is None:
         return [unknowns(x.rank)] * count
-    sizes = merged(items(size_splits), (None,) * count) or ()
+    sizes = merged(items(vector(size_splits)), (None,) * count) or ()
     if -1 in sizes:
         rest = sizes.index(-1)
         sizes = replaced(sizes, rest, difference(x.shape[at], total(replaced(sizes, rest))))
@@ -196,7 +198,7 @@ RULES: dict[str, Rule] = {
     "Gather": lambda attrs, params, indices: gather(params, indices, 0),
     "GatherNd": gather_nd,
     "GatherV2": lambda attrs, params, indices, axis: gather(
-        params, indices, integer(axis), attrs["batch_dims"]
+        params, indices, scalar(axis), attrs["batch_dims"]
     ),
     # Of two values for one place, it may keep either.
     "ParallelDynamicStitch": lambda attrs, *inputs: _dynamic_stitch(

@@ -1,47 +1,13 @@
-"""Samples, as in `support.op_table`, of the ops that have a shape rule and need no state."""
+"""The rows of the ops that have a shape rule, no kernel, and need no state."""
 
 import io
 import wave
-from functools import partial
 
 import numpy as np
+from support.op_table.samples import add, c, f, i, long, real, s
 
 from regraft.ir.attrs import ShapeAttr
 from regraft.ir.dtypes import F32, I32, I64, U8
-from support.op_table import Sample
-
-_ROWS = {}
-
-
-def add(ops, *inputs, **attrs):
-    for op in ops.split():
-        _ROWS.setdefault(op, []).append((inputs, attrs))
-
-
-def f(*shape):
-    """Distinct floats between 0 and 1."""
-    size = int(np.prod(shape))
-    return (np.arange(1, size + 1, dtype=np.float32) / (size + 1)).reshape(shape)
-
-
-def c(*shape):
-    return f(*shape).astype(np.complex64)
-
-
-def i(values):
-    return np.array(values, np.int32)
-
-
-def long(values):
-    return np.array(values, np.int64)
-
-
-def s(values):
-    return np.array(values, object)
-
-
-def real(values):
-    return np.array(values, np.float32)
 
 
 def _wav():
@@ -55,90 +21,55 @@ def _wav():
 # Element by element.
 
 add(
-    """BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e
-    BesselY0 BesselY1 Dawsn DeepCopy Digamma Erfinv Expint FresnelCos FresnelSin GuaranteeConst
-    LogSoftmax Ndtri Softmax Spence AsString RandomShuffle FakeQuantWithMinMaxArgs SerializeTensor
-    L2Loss""",
+    """BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1
+    BesselK1e BesselY0 BesselY1 Dawsn DeepCopy Digamma Erfinv Expint FresnelCos FresnelSin
+    GuaranteeConst Ndtri Spence RandomShuffle SerializeTensor""",
     f(2, 3),
 )
 add("Igamma IgammaGradA Igammac NextAfter Polygamma RandomGammaGrad Zeta", f(2, 1), f(3))
 add("Betainc", f(), f(2, 3), f(2, 3))
-add("Bucketize", f(2, 3), boundaries=(0.5,))
-add("Equal NotEqual", f(2), f(3), incompatible_shape_error=False)
-add("Equal NotEqual", f(2, 3), f(3), incompatible_shape_error=False)
 
 # Layout.
 
 add("DataFormatDimMap DataFormatVecPermute", i([0, 1, 2, 3]))
-add("BatchToSpace", f(8, 2, 3, 5), i([[0, 1], [2, 0]]), block_size=2)
-add("SpaceToBatch", f(2, 3, 4, 5), i([[0, 1], [2, 0]]), block_size=2)
 add("Empty", i([2, 3]), dtype=F32, init=True)
 add("MirrorPadGrad", f(5, 7), i([[1, 1], [0, 2]]), mode="REFLECT")
-for axis in (-1, 0, 1, 2):
-    add("OneHot", i([[0, 1, 2], [1, 1, 0]]), i(4), f(), f(), axis=axis)
 
 # Gathers and scatters.
 
-add("Gather", f(4, 5), i([[0, 1, 2], [3, 3, 0]]))
-add("Gather", i([4, 5, 6]), i([2, 0]))
-add("GatherV2", i([4, 5, 6]), i(1), i(0))
-add("GatherV2", f(2, 4, 5), i([0, 1, 2]), i(-2))
-for axis, batch_dims in ((1, 1), (2, 1), (0, 1), (2, -1), (-1, 2)):
-    add("GatherV2", f(2, 3, 5), i([[0, 1, 2], [1, 1, 0]]), i(axis), batch_dims=batch_dims)
-add("GatherNd", f(4, 5, 6), i([[0, 1], [2, 3], [1, 1]]))
 add("InplaceAdd InplaceSub InplaceUpdate", f(4, 3), i([1, 2]), f(2, 3))
 add(
-    """ScatterNdNonAliasingAdd TensorScatterAdd TensorScatterMax TensorScatterMin TensorScatterSub
-    TensorScatterUpdate""",
+    """ScatterNdNonAliasingAdd TensorScatterAdd TensorScatterMax TensorScatterMin
+    TensorScatterSub""",
     *(f(4, 3), i([[1], [2]]), f(2, 3)),
 )
 add("TensorStridedSliceUpdate", f(4, 3), i([0]), i([2]), i([1]), f(2, 3))
-add("ScatterNd", i([[1], [2]]), f(2, 3), i([4, 3]))
-add("DynamicPartition", f(4, 3), i([0, 1, 0, 0]), num_partitions=2)
-add("DynamicStitch ParallelDynamicStitch", [i([0, 2]), i(1)], [f(2, 4), f(4)])
-add("DynamicStitch ParallelDynamicStitch", [i([[0, 2], [1, 3]])], [f(2, 2, 5)])
-add("DynamicStitch", [i([0, 1, 2]), i([1])], [i([4, 5, 6]), i([1])])
-add("Where", f(2, 3) > 0.5)
+add("ParallelDynamicStitch", [i([0, 2]), i(1)], [f(2, 4), f(4)])
+add("ParallelDynamicStitch", [i([[0, 2], [1, 3]])], [f(2, 2, 5)])
 
 # Reductions and segments.
 
 for keep in (False, True):
     add("EuclideanNorm", f(2, 3, 4), i([0, -1]), keep_dims=keep)
-    add("ReduceJoin", s([[b"a", b"b", b"c"]] * 2), i([1]), keep_dims=keep)
 add("CumulativeLogsumexp", f(2, 3), i(1))
 add("InTopK", f(2, 3), i([0, 1]), k=1)
 add("InTopKV2", f(2, 3), i([0, 1]), i(1))
 add("LowerBound UpperBound", f(2, 3), f(2, 4))
-add("SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum", f(3, 4), i([0, 0, 1]))
-add("SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum", f(3, 4), i([0, 2]), i([0, 1]))
 add(
-    """SparseSegmentMeanGrad SparseSegmentMeanWithNumSegments SparseSegmentSqrtNGrad
-    SparseSegmentSqrtNWithNumSegments SparseSegmentSumGrad SparseSegmentSumWithNumSegments""",
+    "SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGrad",
     *(f(3, 4), i([0, 2]), i([0, 2]), i(5)),
 )
-add(
-    "UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum",
-    *(f(2, 3, 4), i([[0, 1, 2], [1, 1, 0]]), i(5)),
-)
-add("Unique UniqueWithCounts", i([1, 1, 2]))
 add("UniqueV2 UniqueWithCountsV2", i([[1, 1, 2], [3, 3, 4]]), i([1]))
 add("Bincount DenseBincount", i([1, 1, 2]), i(5), f(0))
 add("DenseBincount", i([[1, 1, 2], [0, 0, 0]]), i(5), f(0))
 add("HistogramFixedWidth", f(2, 3), real([0, 1]), i(5))
-add("ListDiff", i([1, 2, 3]), i([2]))
-add("NthElement TopKV2", f(3, 4), i(2))
+add("NthElement", f(3, 4), i(2))
 
 # Linear algebra.
 
 SQUARES = np.eye(3, dtype=np.float32) * real([1, 2])[:, None, None]
-add("MatMul SparseMatMul", f(2, 3), f(3, 4))
-add("MatMul SparseMatMul", f(3, 2), f(4, 3), transpose_a=True, transpose_b=True)
-add("BatchMatMul BatchMatMulV2 MatMul", f(5, 2, 3), f(5, 3, 4))
-add("BatchMatMulV2", f(5, 1, 3, 2), f(6, 4, 3), adj_x=True, adj_y=True)
-add("BatchMatMulV3", f(5, 2, 3), f(3, 4), Tout=F32)
-add("Einsum", [f(2, 3, 4), f(4, 5, 6)], equation="abc,cde->abde")
-add("Einsum", [f(5, 1, 2, 3), f(6, 3, 4)], equation="...ij,...jk->i...k")
-add("Einsum", [f(3, 3, 2)], equation="iij->ji")
+add("SparseMatMul", f(2, 3), f(3, 4))
+add("SparseMatMul", f(3, 2), f(4, 3), transpose_a=True, transpose_b=True)
 add(
     """Cholesky LogMatrixDeterminant Lu MatrixDeterminant MatrixInverse MatrixSquareRoot
     SelfAdjointEigV2""",
@@ -150,10 +81,6 @@ for full in (False, True):
     add("Qr Svd", f(2, 3, 4), full_matrices=full)
     add("Qr Svd", f(4, 3), full_matrices=full)
 add("Cross", f(2, 3), f(2, 3))
-add("MatrixSetDiag", f(2, 3, 4), f(2, 3))
-add("MatrixSetDiagV2 MatrixSetDiagV3", f(2, 3, 4), f(2, 3), i(0))
-add("MatrixDiagV2 MatrixDiagV3", f(2, 3), i(0), i(-1), i(-1), f())
-add("MatrixDiagPartV2 MatrixDiagPartV3", f(2, 3, 4), i(0), f())
 add("FFT FFT2D FFT3D IFFT IFFT2D IFFT3D", c(2, 3, 4))
 add("RFFT", f(2, 8), i([6]))
 add("RFFT2D", f(2, 5, 8), i([4, 6]))
@@ -168,26 +95,14 @@ IMAGES, VOLUMES = f(2, 7, 8, 3), f(2, 5, 7, 8, 3)
 for padding, step in (("SAME", 1), ("SAME", 2), ("VALID", 1), ("VALID", 3)):
     flat = {"padding": padding, "strides": (1, step, step, 1)}
     deep = {"padding": padding, "strides": (1, 1, step, step, 1)}
-    add("Conv2D DepthwiseConv2dNative", IMAGES, f(3, 2, 3, 4), **flat)
-    add("Conv2D DepthwiseConv2dNative", IMAGES, f(1, 1, 3, 4), **flat)
-    add("Conv2D", IMAGES, f(3, 2, 3, 4), dilations=(1, 2, 3, 1), **flat)
-    add("Conv3D", VOLUMES, f(2, 3, 2, 3, 4), **deep)
-    add("AvgPool MaxPool MaxPoolWithArgmax", IMAGES, ksize=(1, 3, 2, 1), **flat)
-    add("AvgPool3D MaxPool3D", VOLUMES, ksize=(1, 2, 3, 2, 1), **deep)
-    add("MaxPoolV2", IMAGES, i([1, 3, 2, 1]), i(flat["strides"]), padding=padding)
+    add("MaxPoolWithArgmax", IMAGES, ksize=(1, 3, 2, 1), **flat)
     add("Dilation2D", IMAGES, f(3, 2, 3), rates=(1, 2, 1, 1), **flat)
     add("ExtractImagePatches", IMAGES, ksizes=(1, 3, 2, 1), rates=(1, 2, 1, 1), **flat)
     add("ExtractVolumePatches", VOLUMES, ksizes=(1, 2, 3, 2, 1), **deep)
 
-EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": (0, 0, 1, 0, 1, 1, 0, 0)}
-add("Conv2D DepthwiseConv2dNative", IMAGES, f(3, 3, 3, 4), strides=(1, 1, 1, 1), **EXPLICIT)
-add("MaxPool", IMAGES, ksize=(1, 3, 3, 1), strides=(1, 2, 2, 1), **EXPLICIT)
-
 FLAT = {"padding": "SAME", "strides": (1, 1, 1, 1)}
 DEEP = {"padding": "SAME", "strides": (1, 1, 1, 1, 1)}
 WINDOW = (1, 2, 2, 1)
-add("Conv2DBackpropInput", i(IMAGES.shape), f(3, 2, 3, 4), f(2, 7, 8, 4), **FLAT)
-add("Conv2DBackpropInput", i([7, 8]), f(3, 2, 3, 4), f(2, 7, 8, 4), **FLAT)
 add("Conv2DBackpropFilter", IMAGES, i([3, 2, 3, 4]), f(2, 7, 8, 4), **FLAT)
 add("Conv3DBackpropInputV2", i(VOLUMES.shape), f(2, 3, 2, 3, 4), f(2, 5, 7, 8, 4), **DEEP)
 add("Conv3DBackpropFilterV2", VOLUMES, i([2, 3, 2, 3, 4]), f(2, 5, 7, 8, 4), **DEEP)
@@ -211,17 +126,10 @@ add("MaxPoolGradWithArgmax", IMAGES, POOLED, long(POOLED), **HALVING)
 # Layers and losses.
 
 for layout, channels in (("NHWC", f(3)), ("NCHW", f(7))):
-    for training in (False, True):
-        mode = {"data_format": layout, "is_training": training}
-        add("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", IMAGES, *[channels] * 4, **mode)
     mode = {"data_format": layout}
     add("FusedBatchNormGrad FusedBatchNormGradV2", IMAGES, IMAGES, *[channels] * 3, **mode)
     add("FusedBatchNormGradV3", IMAGES, IMAGES, *[channels] * 4, **mode)
-add("LRN", IMAGES)
 add("LRNGrad", IMAGES, IMAGES, IMAGES)
-add("SoftmaxCrossEntropyWithLogits", f(2, 3), f(2, 3))
-add("SoftmaxCrossEntropyWithLogits", f(1, 3), f(2, 3))
-add("SparseSoftmaxCrossEntropyWithLogits", f(2, 3), i([0, 1]))
 add("CTCLoss", f(5, 2, 4), long([[0, 0], [1, 0]]), i([1, 2]), i([5, 5]))
 add("LSTMBlockCell", f(2, 3), f(2, 4), f(2, 4), f(7, 16), f(4), f(4), f(4), f(16))
 SAMPLING = {"num_true": 1, "num_sampled": 4, "unique": True}
@@ -234,9 +142,8 @@ add(
 )
 add("ComputeAccidentalHits", long([[0], [1]]), long([1, 2, 3]), num_true=1)
 add("FakeQuantWithMinMaxArgsGradient", f(2, 3), f(2, 3))
-add("FakeQuantWithMinMaxVars QuantizeAndDequantizeV2 QuantizeAndDequantizeV4", f(2, 3), -f(), f())
+add("QuantizeAndDequantizeV2 QuantizeAndDequantizeV4", f(2, 3), -f(), f())
 add("FakeQuantWithMinMaxVarsGradient", f(2, 3), f(2, 3), -f(), f())
-add("FakeQuantWithMinMaxVarsPerChannel", f(2, 3), -f(3), f(3))
 add("QuantizeAndDequantizeV3", f(2, 3), -f(), f(), i(8))
 
 # Images and sound.
@@ -244,7 +151,7 @@ add("QuantizeAndDequantizeV3", f(2, 3), -f(), f(), i(8))
 BOXES = real([[0, 0, 1, 1], [0, 0, 0.9, 1], [0, 0, 0.1, 0.1]])
 add("AdjustContrastv2 AdjustHue AdjustSaturation", IMAGES, f())
 add("HSVToRGB RGBToHSV", IMAGES)
-add("ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor", IMAGES, i([4, 5]))
+add("ResizeArea ResizeBicubic", IMAGES, i([4, 5]))
 add("ResizeNearestNeighborGrad", IMAGES, i([4, 5]))
 add("ResizeBicubicGrad ResizeBilinearGrad", POOLED, IMAGES)
 add("CropAndResize", IMAGES, BOXES, i([0, 1, 0]), i([4, 5]))
@@ -274,7 +181,6 @@ add("SparseFillEmptyRows", *SPARSE, f())
 add("SparseReshape", SPARSE[0], SPARSE[2], long([2, -1, 2]))
 add("SparseTensorDenseMatMul", *SPARSE, f(5, 6))
 add("SparseTensorDenseMatMul", *SPARSE, f(6, 4), adjoint_a=True, adjoint_b=True)
-add("SparseToDense", SPARSE[0], SPARSE[2], f(3), f())
 add("RaggedRange", i(0), i([2, 3, 4]), i(1))
 add("RaggedRange", i(0), i(3), i(1))
 add("RaggedGather", [long([0, 1, 3])], f(3, 4), i([1, 1, 0]), OUTPUT_RAGGED_RANK=1)
@@ -283,7 +189,7 @@ add("RaggedGather", [long([0, 1, 3])], f(3, 4), i([1, 1, 0]), OUTPUT_RAGGED_RANK
 
 WORDS, NUMBERS = s([b"a b", b"cd", b""]), s([[b"1234", b"5678", b"1111"]] * 2)
 add(
-    """DecodeBase64 EncodeBase64 StringLength StringLower StringStrip StringToNumber StringUpper""",
+    "DecodeBase64 EncodeBase64 StringToNumber",
     NUMBERS,
 )
 add("StringToHashBucket StringToHashBucketFast", WORDS, num_buckets=5)
@@ -292,8 +198,6 @@ add("RegexFullMatch StringSplit StringSplitV2", WORDS, s(b" "))
 add("RegexReplace", WORDS, s(b"a"), s(b"b"))
 add("StaticRegexFullMatch", WORDS, pattern="a")
 add("StaticRegexReplace", WORDS, pattern="a", rewrite="b")
-add("StringJoin", [s(b"a"), NUMBERS, NUMBERS])
-add("StringJoin", [s(b"a"), s(b"b")])
 add("StringFormat", [f(2)], template="%s")
 NO_PADS = {"left_pad": "", "right_pad": "", "pad_width": 0, "preserve_short_sequences": False}
 add("StringNGrams", WORDS, long([0, 3]), separator=" ", ngram_widths=(2,), **NO_PADS)
@@ -314,7 +218,6 @@ for records in (RECORDS, s(b"")):
         ragged_split_types=(I64,),
         **FEATURES,
     )
-add("ShardedFilename", s(b"a"), i(0), i(2))
 add("ShardedFilespec", s(b"a"), i(2))
 add("HistogramSummary ScalarSummary", s(b"tag"), f())
 add("MergeSummary", [s(b"")])
@@ -337,10 +240,3 @@ add("StatelessRandomNormalV2 StatelessRandomUniformV2 StatelessTruncatedNormalV2
 add("StatelessRandomUniformFullIntV2", SIZES, *STATE, dtype=I32)
 add("StatelessRandomUniformIntV2", SIZES, *STATE, i(0), i(5))
 add("StatelessRandomGetKeyCounter", SEED)
-
-
-def _samples(op):
-    return [Sample(op, inputs, attrs) for inputs, attrs in _ROWS[op]]
-
-
-TABLE = {op: partial(_samples, op) for op in _ROWS}
