@@ -52,7 +52,7 @@ class Sample(NamedTuple):
             outputs = execute.quick_execute(self.op, count, inputs, attrs, context.context())
         except tf.errors.OpError:
             return None
-        return [_from_tensorflow(output) for output in outputs]
+        return [_from_tensorflow(output) for output in outputs or ()]
 
 
 def _attr(value):

@@ -48,6 +48,7 @@ def little_memory():
         (Sample.of("Mul", real(1e-40), real(1e30)), real(0)),
         (Sample.of("Max", f(0), i(0)), real(-np.inf)),
         (Sample.of("Min", i([]), i(0)), i(2**31 - 1)),
+        (Sample.of("Sum", ones(5000), i(0)), real(5000)),
         (Sample.of("Prod", f(0), i(0)), real(1)),
         (Sample.of("Add", s(b"a"), s([b"b", b""])), s([b"ab", b"a"])),
     ],
@@ -62,6 +63,7 @@ def test_answers_follow_tensorflow_and_not_numpy(sample, expected):
     [
         Sample.of("FloorDiv", i(1), i(0)),
         Sample.of("Pow", i(2), i(-1)),
+        Sample.of("Assert", False, [f()]),
         Sample.of("GatherV2", f(3), i(-1), i(0)),
         Sample.of("Reshape", f(6), i([4, -1])),
         Sample.of("CheckNumerics", real(np.nan), message=""),
@@ -80,6 +82,8 @@ def test_an_op_that_raises_has_no_answer(sample):
         Sample.of("Maximum", real(0.0), real(-0.0)),
         Sample.of("Sum", real([1e8, 1, -1e8]), i(0)),
         Sample.of("Sum", np.float16([0.1] * 9), i(0)),
+        Sample.of("Sum", real([0.1] * 5000), i(0)),
+        Sample.of("Range", real(-0.0), real(1), real(2)),
         Sample.of("ArgMax", real([1, np.nan]), i(0)),
     ],
     ids=lambda sample: sample.op,
@@ -91,7 +95,8 @@ def test_an_answer_that_varies_is_given_only_on_request(sample):
 
 def test_nearly_every_row_has_a_certain_answer():
     """The comparisons with TensorFlow would all pass for kernels that always declined."""
-    declined = {op for op in filter(kernels.has_kernel, TABLE) if not any(map(evaluate, TABLE[op]))}
+    answered = {op for op, rows in TABLE.items() for row in rows if evaluate(row) is not None}
+    declined = set(filter(kernels.has_kernel, TABLE)) - answered
     assert {op for op in declined if not op.startswith("FakeQuant")} == {
         *("LRN", "SigmoidGrad", "SoftmaxCrossEntropyWithLogits"),
         "SparseSoftmaxCrossEntropyWithLogits",
@@ -139,6 +144,20 @@ def test_a_splat_stays_one_value(sample, little_memory):
 )
 def test_a_huge_result_is_refused_before_it_is_made(sample, little_memory):
     assert evaluate(sample, certain=False) is None
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        Sample.of("Mul", ones(1024, 1024), f(1024)),
+        Sample.of("Pad", ones(1024, 1024), i([[0, 1]] * 2)),
+        Sample.of("ConcatV2", [ones(1024, 1024), f(1, 1024)], i(0)),
+    ],
+    ids=lambda sample: sample.op,
+)
+def test_a_large_splat_is_expanded_only_on_request(sample):
+    assert evaluate(sample) is None
+    assert evaluate(sample, certain=False) == sample.run()
 
 
 @pytest.mark.parametrize(

@@ -22,8 +22,8 @@ from regraft.ir.facts import MAX_ELEMENTS, Fact, Unknown, of_tensor
 from regraft.ir.graph import Node
 from regraft.ir.tensor import Tensor
 
-RULED = {*shapes.RULES, *shapes.NODE_RULES}
-SAMPLED = sorted(TABLE)
+RULED = set(shapes.rule_names())
+SAMPLED = sorted(RULED & set(TABLE))
 BENT = 10  # variants of one row
 MIXTURES = 8  # of known and unknown inputs, for one sample
 

@@ -38,10 +38,11 @@ def evaluate(
     """The outputs of `op`. `attrs` has its defaults filled in.
 
     None if TensorFlow would raise, if its answer depends on the machine or on where an element
-    sits in a vector register, or if the result would be past `limits.COMPUTED_ELEMENTS`.
+    sits in a vector register, if the result would be past `limits.COMPUTED_ELEMENTS`, or if a
+    splat past `limits.SPLAT_BYTES` would have to be expanded.
 
-    Without `certain`, an answer that TensorFlow gives on some machine or for some element will do.
-    That suits a comparison within a tolerance, and not folding.
+    Without `certain`, an answer that TensorFlow gives on some machine or for some element will do,
+    and splats are expanded. That suits a comparison within a tolerance, and not folding.
     """
     kernel = _find(op)
     if kernel is None:

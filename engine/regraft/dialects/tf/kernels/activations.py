@@ -29,11 +29,11 @@ _exp = precisely(np.exp)
 
 def _relu(x: Array) -> Array:
     unsure_if(lambda: negative_zero(x))  # Only the scalar code keeps the sign.
-    return np.maximum(x, like(x, 0))
+    return np.asarray(np.maximum(x, like(x, 0)))
 
 
 def _relu6(x: Array) -> Array:
-    return np.minimum(_relu(x), like(x, 6))
+    return np.asarray(np.minimum(_relu(x), like(x, 6)))
 
 
 def _leaky_relu(x: Array, alpha: float) -> Array:

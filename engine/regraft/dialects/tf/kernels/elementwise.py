@@ -17,11 +17,12 @@ from regraft.dialects.tf.kernels.registry import (
     check_types,
     require,
     reserve,
+    reserve_expanded,
     tensor_of,
     unsure_if,
     valid_size,
 )
-from regraft.ir.dtypes import STRING, Array, DType
+from regraft.ir.dtypes import STRING, Array, DType, of_array
 from regraft.ir.tensor import Tensor
 
 Shape = tuple[int, ...]
@@ -70,6 +71,8 @@ def apply(function: Callable[..., Array], inputs: Sequence[Tensor], shape: Shape
         return tensor_of(result)
     if result.size <= 1:
         return tensor_of(result).reshaped(shape)
+    if result.size < valid_size(shape):
+        reserve_expanded(valid_size(shape), of_array(result))
     return tensor_of(np.broadcast_to(result, shape))
 
 

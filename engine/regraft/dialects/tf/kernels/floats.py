@@ -11,15 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from regraft.dialects.tf.kernels.registry import unsure_if
 from regraft.ir import dtypes
 from regraft.ir.dtypes import BF16, C64, C128, F16, F32, F64, Array
 
 _SMALLEST_NORMAL = {F32: 2.0**-126, BF16: 2.0**-126, C64: 2.0**-126}
 _SMALLEST_NORMAL |= {F64: 2.0**-1022, C128: 2.0**-1022}
-
-# A sum this many times smaller than its terms is mostly the rounding of one order of additions.
-_CANCELLATION = 256
 
 
 def is_exact(x: Array) -> bool:
@@ -111,46 +107,3 @@ def multiply(x: Array, y: Array) -> Array:
 
 def divide(x: Array, y: Array) -> Array:
     return flush(x / y)
-
-
-def summed(
-    function: Callable[..., Array], *factors: Array, terms: int, narrow_steps: bool = False
-) -> Array:
-    """`function`, which adds up at most `terms` products of `factors` for each result.
-
-    TensorFlow's order of additions depends on the vector width and the number of threads. There
-    is no answer where that shows: in overflow, underflow and cancellation, and in `narrow_steps`,
-    which says that the running sum of a narrow type is not kept in f32.
-    """
-    first = factors[0]
-    if is_exact(first):
-        return function(*factors)
-    wide = [widen(flush(x)) for x in factors]
-    total = np.asarray(function(*wide))
-    step = first.dtype if narrow_steps else total.dtype
-    if terms * len(factors) > 2 and total.size:
-        unsure_if(lambda: _order_shows(function, wide, total, step, first.dtype))
-    if first.dtype.kind == "c":  # Implementations make different things of an infinite part.
-        unsure_if(lambda: ~np.isfinite(total))
-    return rounded(total, first)
-
-
-def _order_shows(
-    function: Callable[..., Array],
-    factors: list[Array],
-    total: Array,
-    step: np.dtype[Any],
-    result: np.dtype[Any],
-) -> bool:
-    finite = [np.where(np.isfinite(x), x, like(x, 0)) for x in factors]
-    bound = np.max(function(*map(np.abs, finite)))
-    precision = np.finfo(total.dtype)
-    if not np.isfinite(bound.astype(result)) or 0 < bound < precision.tiny / precision.eps:
-        return True
-    if step.itemsize > 2 and bound <= _CANCELLATION * np.abs(total).max():
-        return False
-    # No sum is rounded if each term is a multiple of the last place of the largest.
-    last_place = float(np.spacing(bound.astype(step).real))
-    unit = 2.0 ** np.ceil(np.log2(last_place) / len(factors))
-    parts = [part.astype(np.float64) for x in finite for part in (x.real, x.imag)]
-    return bool(np.isfinite(total).any()) and any(np.fmod(part, unit).any() for part in parts)

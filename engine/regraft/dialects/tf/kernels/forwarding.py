@@ -42,7 +42,12 @@ def _identity_n(attrs: Attributes, inputs: Sequence[Tensor]) -> list[Tensor]:
     return list(inputs)
 
 
-KERNELS["IdentityN"] = _identity_n
+def _assert(attrs: Attributes, inputs: Sequence[Tensor]) -> list[Tensor]:
+    require(inputs[0] == Tensor.of(True))
+    return []
+
+
+KERNELS.update(Assert=_assert, IdentityN=_identity_n)
 
 
 @tensor_kernel("EnsureShape", STORABLE)

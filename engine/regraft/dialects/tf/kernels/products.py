@@ -7,8 +7,9 @@ import re
 
 import numpy as np
 
-from regraft.dialects.tf.kernels.floats import is_exact, summed
+from regraft.dialects.tf.kernels.floats import is_exact
 from regraft.dialects.tf.kernels.registry import SAME, Attributes, kernel, require, reserve
+from regraft.dialects.tf.kernels.sums import summed
 from regraft.dialects.tf.kernels.types import INDEX, INEXACT, types
 from regraft.ir.dtypes import Array, of_array
 
@@ -73,10 +74,8 @@ def _einsum(attrs: Attributes, *operands: Array) -> Array:
     terms = math.prod(size for label, size in sizes.items() if label not in target)
     if len(operands) == 1 and terms == 1:
         return np.asarray(np.einsum(equation, operands[0]))
-    # An axis that only one operand has is summed away first, in the operand's own type.
-    is_summed_first = any(sources.count(label) == 1 for label in sizes if label not in target)
 
     def contract(*arrays: Array) -> Array:
         return np.asarray(np.einsum(equation, *arrays, optimize=not is_exact(arrays[0])))
 
-    return summed(contract, *operands, terms=terms, narrow_steps=is_summed_first)
+    return summed(contract, *operands, terms=terms, narrow_steps=True)

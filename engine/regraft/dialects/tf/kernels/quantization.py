@@ -30,6 +30,7 @@ def _dequantize(attrs: Attributes, x: Tensor, *ends: Tensor) -> list[Tensor]:
     low, high = (flush(array_of(end)).reshape(end.size, *trailing) for end in ends)
     require(np.isfinite(high - low).all())
 
+    values: Array
     codes = array_of(x).astype(np.float32).reshape(x.shape or 1)
     bounds = np.iinfo(x.dtype.numpy)
     first, last = np.float32(bounds.min), np.float32(bounds.max)

@@ -19,11 +19,11 @@ from regraft.dialects.tf.kernels.floats import (
     multiply,
     negative_zero,
     rounded,
-    summed,
     widen,
 )
 from regraft.dialects.tf.kernels.operands import axis_in, scalar
 from regraft.dialects.tf.kernels.registry import Attributes, kernel, require, reserve, unsure_if
+from regraft.dialects.tf.kernels.sums import summed
 from regraft.dialects.tf.kernels.types import BOOLEAN, FLOAT, INDEX, NUMBER, REAL
 from regraft.ir.dtypes import Array, DType
 
@@ -122,7 +122,8 @@ def _bias_add_grad(attrs: Attributes, dy: Array) -> Array:
     channels = 1 if attrs["data_format"] == "NCHW" else dy.ndim - 1
     reserve([dy.shape[channels]], dy)
     axes = tuple(axis for axis in range(dy.ndim) if axis != channels)
-    return summed(lambda a: _total(a, axes), dy, terms=math.prod(dy.shape[a] for a in axes))
+    count = math.prod(dy.shape[axis] for axis in axes)
+    return summed(lambda a: _total(a, axes), dy, terms=count, narrow_steps=True)
 
 
 @kernel("L2Loss", FLOAT)

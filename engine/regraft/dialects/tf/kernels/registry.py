@@ -106,9 +106,16 @@ def check_types(takes: Sequence[Takes], inputs: Sequence[Tensor]) -> None:
 
 def array_of(tensor: Tensor) -> Array:
     """A few bytes in a file can stand for more elements than there is time or room to visit."""
-    if tensor.size > limits.COMPUTED_ELEMENTS and not tensor.is_whole:
-        raise NoAnswer
+    if tensor.size > _SMALL and not tensor.is_whole:
+        reserve_expanded(tensor.size, tensor.dtype)
     return tensor.array
+
+
+def reserve_expanded(size: int, dtype: DType) -> None:
+    """To run a graph, a splat may be as large as any result. To be folded, it must be small."""
+    require(size <= limits.COMPUTED_ELEMENTS)
+    if size * (dtype.size or 8) > limits.SPLAT_BYTES:
+        unsure()
 
 
 def tensor_of(result: Any) -> Tensor:

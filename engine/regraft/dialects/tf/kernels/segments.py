@@ -14,13 +14,13 @@ from regraft.dialects.tf.kernels.floats import (
     like,
     negative_zero,
     rounded,
-    summed,
     widen,
 )
 from regraft.dialects.tf.kernels.gathers import by_place
 from regraft.dialects.tf.kernels.operands import require_within, scalar, vector, zeros
 from regraft.dialects.tf.kernels.reductions import bounds
 from regraft.dialects.tf.kernels.registry import Attributes, kernel, require, reserve, unsure_if
+from regraft.dialects.tf.kernels.sums import summed
 from regraft.dialects.tf.kernels.types import FLOAT, INDEX, INT32, INTEGER, NUMBER, REAL, WIDE_FLOAT
 from regraft.ir.dtypes import Array, DType
 
@@ -61,6 +61,7 @@ def _extreme(function: np.ufunc, end: int) -> Combine:
 def _scaled_sum(divisor: Callable[[Array], Array]) -> Combine:
     def combine(rows: Array, ids: Array, count: int) -> Array:
         total = widen(_sum(rows, ids, count))
+        unsure_if(lambda: np.isinf(total))  # It may fit in the type of the running sum.
         sizes = np.maximum(np.bincount(ids, minlength=count), 1).astype(total.dtype)
         return rounded(divide(total.T, divisor(sizes)).T, rows)
 

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from regraft.dialects.tf.kernels.elementwise import broadcast
-from regraft.dialects.tf.kernels.floats import add, divide, flush, is_exact, multiply, subtract
+from regraft.dialects.tf.kernels.floats import (
+    add,
+    denormal,
+    divide,
+    flush,
+    is_exact,
+    multiply,
+    negative_zero,
+    subtract,
+)
 from regraft.dialects.tf.kernels.operands import axis_in, scalar, vector
 from regraft.dialects.tf.kernels.registry import (
     SAME,
@@ -19,6 +28,7 @@ from regraft.dialects.tf.kernels.registry import (
     reserve,
     tensor_kernel,
     tensor_of,
+    unsure_if,
     valid_size,
 )
 from regraft.dialects.tf.kernels.types import ANY, INDEX, INT32, PLAIN, STORABLE, WIDE_FLOAT
@@ -91,9 +101,8 @@ def _range(attrs: Attributes, *bounds: Array) -> Array:
     else:
         count = math.ceil(abs(divide(subtract(limit, start), delta).item()))
     reserve([count])
-    result = add(start, multiply(np.arange(count).astype(start.dtype), delta))
-    result[:1] = bounds[0]
-    return result
+    unsure_if(lambda: denormal(bounds[0]) | negative_zero(start))  # It is copied, or added to.
+    return add(start, multiply(np.arange(count).astype(start.dtype), delta))
 
 
 @kernel("LinSpace", WIDE_FLOAT, SAME, INDEX)

@@ -104,7 +104,7 @@ def _split(attrs: Attributes, axis: Array, x: Array) -> list[Array]:
     return _pieces(x, at, [x.shape[at] // count] * count)
 
 
-@kernel("SplitV", ANY, INDEX | types("i8"), INT32)
+@kernel("SplitV", ANY, INDEX, INT32)
 def _split_v(attrs: Attributes, x: Array, size_splits: Array, axis: Array) -> list[Array]:
     at, sizes = axis_in(axis.item(), x.ndim), vector(size_splits)
     require(len(sizes) == attrs["num_split"] > 0)

@@ -12,10 +12,8 @@ import numpy as np
 from regraft.dialects.tf.kernels.floats import (
     denormal,
     is_exact,
-    like,
     negative_zero,
     rounded,
-    summed,
     widen,
 )
 from regraft.dialects.tf.kernels.layout import padded
@@ -30,6 +28,7 @@ from regraft.dialects.tf.kernels.registry import (
     reserve,
     unsure_if,
 )
+from regraft.dialects.tf.kernels.sums import summed
 from regraft.dialects.tf.kernels.types import FLOAT, INT32, REAL, types
 from regraft.ir.dtypes import Array
 
@@ -193,7 +192,7 @@ def _avg_pool(attrs: Attributes, x: Array) -> Array:
     window.result_shape(window.image.shape[-1])
 
     def total(image: Array) -> Array:
-        return reduce(np.add, (seen for _, seen in window.taps(window.pad(image))), like(image, 0))
+        return sum((seen for _, seen in window.taps(window.pad(image))), np.zeros(1, image.dtype))
 
     sums = widen(summed(total, window.image, terms=math.prod(window.sizes), narrow_steps=True))
     counts = total(np.ones_like(window.image[:1, ..., :1], sums.dtype))

@@ -7,24 +7,9 @@ accept more than its shape functions do, and believe no declaration that nothing
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 
-from regraft.dialects.tf.shapes import (
-    calls,
-    containers,
-    data,
-    elementwise,
-    flow,
-    images,
-    integers,
-    layout,
-    linalg,
-    networks,
-    reductions,
-    slicing,
-    sparse,
-    variables,
-    windows,
-)
+from regraft.dialects.tf.shapes import calls
 from regraft.dialects.tf.shapes.dims import unnamed
 from regraft.dialects.tf.shapes.rule import MALFORMED, NodeRule, Output, Rule
 from regraft.ir.dialect import CallFacts
@@ -34,53 +19,46 @@ from regraft.ir.graph import Node
 from regraft.ir.ops import Arg, Op
 from regraft.ir.traits import REFERENCE, UNKNOWN
 
-RULES: dict[str, Rule] = {
-    **containers.RULES,
-    **data.RULES,
-    **elementwise.RULES,
-    **flow.RULES,
-    **images.RULES,
-    **integers.RULES,
-    **layout.RULES,
-    **linalg.RULES,
-    **networks.RULES,
-    **reductions.RULES,
-    **slicing.RULES,
-    **sparse.RULES,
-    **variables.RULES,
-    **windows.RULES,
-}
-NODE_RULES: dict[str, NodeRule] = {
-    **calls.NODE_RULES,
-    **containers.NODE_RULES,
-    **elementwise.NODE_RULES,
-    **flow.NODE_RULES,
-    **variables.NODE_RULES,
-}
+# Each is imported once an op is not found in those before it, so the commonest come first.
+_FAMILIES = (
+    *("calls", "flow", "elementwise", "integers", "layout", "slicing", "reductions", "linalg"),
+    *("windows", "networks", "variables", "containers", "data", "images", "sparse"),
+)
+_unread = list(reversed(_FAMILIES))
+_RULES: dict[str, Rule] = {}
+_NODE_RULES: dict[str, NodeRule] = {}
+
+
+def rule_names() -> list[str]:
+    _read_until("")
+    return sorted({*_RULES, *_NODE_RULES})
 
 
 def infer(op: Op | None, node: Node, inputs: Sequence[Fact], call: CallFacts) -> Sequence[Fact]:
     """One fact for each output. `op` is None for an unknown or pseudo op. Never raises."""
-    if node.traits & UNKNOWN:
+    if node.traits & UNKNOWN or not node.outputs:
         return ()
     for value in node.inputs:
         if value.node.traits & REFERENCE:
             inputs = _as_read(node, inputs)
             break
+    if node.op not in _NODE_RULES:
+        _read_until(node.op)
     try:
-        if node_rule := NODE_RULES.get(node.op):
+        if node_rule := _NODE_RULES.get(node.op):
             return node_rule(node, inputs, call)
-        found = rule(node.attrs, *inputs) if (rule := RULES.get(node.op)) else None
+        found = rule(node.attrs, *inputs) if (rule := _RULES.get(node.op)) else _unruled(op)
     except MALFORMED:
         found = None
     if op is None:
         return ()
-    if op.name.rstrip("V0123456789").endswith("Dataset") and _types(op, node, ()) == [VARIANT]:
-        found = ()  # There are a hundred of them, and each gives one handle.
-    outputs = found if isinstance(found, list) else [found]
+    if len(op.outputs) == 1 and not (isinstance(found, list) or op.outputs[0].is_run):
+        (arg,) = op.outputs
+        return [_typed(found, _type(op, arg, arg.dtype or node.attrs.get(arg.type_attr), inputs))]
+    outputs = iter(found if isinstance(found, list) else [found])
     return [
-        _typed(outputs[port] if port < len(outputs) else None, dtype)
-        for port, dtype in enumerate(_types(op, node, inputs))
+        _typed(next(outputs, None), _type(op, arg, dtype, inputs))
+        for arg, dtype in op.output_slots(node.attrs)
     ]
 
 
@@ -101,12 +79,25 @@ def _as_read(node: Node, inputs: Sequence[Fact]) -> Sequence[Fact]:
     ]
 
 
-def _types(op: Op, node: Node, inputs: Sequence[Fact]) -> list[DType | None]:
-    return [dtype or _input_type(op, arg, inputs) for arg, dtype in op.output_slots(node.attrs)]
+def _read_until(op: str) -> None:
+    while _unread and op not in _RULES and op not in _NODE_RULES:
+        family = vars(import_module(f"{__name__}.{_unread[-1]}"))
+        _RULES.update(family.get("RULES", ()))
+        _NODE_RULES.update(family.get("NODE_RULES", ()))
+        _unread.pop()
 
 
-def _input_type(op: Op, output: Arg, inputs: Sequence[Fact]) -> DType | None:
-    """The type of an input that shares the output's, for the graphs that leave `T` out."""
+def _unruled(op: Op | None) -> Output:
+    """There are a hundred datasets, and each gives one handle."""
+    if op is None or [arg.dtype for arg in op.outputs] != [VARIANT]:
+        return None
+    return () if op.name.rstrip("V0123456789").endswith("Dataset") else None
+
+
+def _type(op: Op, output: Arg, declared: object, inputs: Sequence[Fact]) -> DType | None:
+    """Where a graph leaves `T` out, the type is that of an input which shares it."""
+    if isinstance(declared, DType):
+        return declared
     for arg, fact in zip(op.inputs, inputs, strict=False):
         if arg.type_attr and arg.type_attr == output.type_attr:
             return fact.dtype

@@ -119,7 +119,8 @@ def common(*facts: Fact) -> Fact:
     """The one shape of inputs that the kernel checks to be alike."""
     shape = None
     for fact in facts:
-        shape = merged(shape, fact.shape)
+        if fact.shape != shape:
+            shape = merged(shape, fact.shape)
     return Fact(shape=shape, form=facts[0].form if shape is None else None)
 
 
