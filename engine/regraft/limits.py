@@ -11,5 +11,16 @@ EVALUATION_STEPS = 1_000_000  # of the expressions of one match
 COMPUTED_ELEMENTS = 2**26  # of an array that a rule computes, unless an operand is as large
 COMPUTED_ITEMS = 2**20  # of a list, range or string that a rule computes
 
+# Rules that run past any of these are taken never to reach a fixed point.
+GENERATIONS = 1000  # rewrites in a row, each of nothing but what the one before it made
+PASSES = 200  # over one graph, or over the graphs of a program
+WORK = 100_000  # nodes and edges made, on top of `WORK_FACTOR` times those of the model
+WORK_FACTOR = 30
+
+# What folding and inlining may add to a file: in one rewrite, and in a run.
+GROWTH_BYTES = 32 * 2**10
+NODE_BYTES = 128  # about what a node takes besides its value
+TOTAL_GROWTH_BYTES = 512 * 2**10  # on top of a tenth of the file
+
 # A runtime allocates every constant in full, even in a branch that it does not take.
 SPLAT_BYTES = 2**20

@@ -63,8 +63,13 @@ class Dialect(ABC):
     def has_kernel(self, op: str) -> bool: ...
 
     @abstractmethod
-    def evaluate(self, node: Node, inputs: Sequence[Tensor]) -> Sequence[Tensor] | None:
-        """The outputs that the real runtime would give. None if it would raise, or might differ."""
+    def evaluate(
+        self, node: Node, inputs: Sequence[Tensor], *, certain: bool = True
+    ) -> Sequence[Tensor] | None:
+        """The outputs that the real runtime would give. None if it would raise, or might differ.
+
+        Without `certain`, what the runtime gives on some machine will do.
+        """
 
     def may_fold(self, node: Node) -> bool:
         """Whether a node is better off as a constant. Weights stored small on purpose are not."""

@@ -10,7 +10,7 @@ from regraft.ir.attrs import NO_ATTRS, Attrs
 from regraft.ir.traits import KEPT, PSEUDO, RESULTS
 
 _serials = count()
-_NO_FOLLOWERS: dict[Node, None] = {}  # Shared and never written: most nodes have none.
+_NOBODY: dict[Node, None] = {}  # Shared and never written: most nodes have no control edge.
 
 
 class Value:
@@ -69,8 +69,8 @@ class Node:
         self.name = name
         self.op = op
         self.inputs = list(inputs)
-        self.controls: tuple[Node, ...] = ()  # what must have run before this
-        self.followers = _NO_FOLLOWERS  # the nodes that have this among their controls
+        self.controls = _NOBODY  # what must have run before this, as an ordered set
+        self.followers = _NOBODY  # the nodes that have this among their controls
         self.outputs = [Value(self, port) for port in range(outputs)]
         self.attrs = attrs
         self.device = device
@@ -165,8 +165,19 @@ class Graph:
 
     def set_controls(self, node: Node, controls: Iterable[Node]) -> None:
         _unlink_controls(node)
-        node.controls = tuple(dict.fromkeys(controls))
+        node.controls = dict.fromkeys(controls) or _NOBODY
         _link_controls(node)
+        node.edited = self.edited = True
+
+    def swap_controls(self, node: Node, old: Node | None, new: Iterable[Node]) -> None:
+        """Make `node` wait for `new` instead of `old`, however many others it waits for."""
+        if node.controls is _NOBODY:
+            node.controls = {}
+        if old is not None:
+            del node.controls[old], old.followers[node]
+        for source in new:
+            node.controls[source] = None
+            _follow(node, source)
         node.edited = self.edited = True
 
     def set_attrs(self, node: Node, attrs: Attrs, device: str | None = None) -> None:
@@ -231,7 +242,8 @@ def copy_nodes(nodes: Sequence[Node], outside: dict[Node, Value]) -> dict[Node, 
     }
     for node, copy in copies.items():
         copy.inputs = [outside.get(v.node) or copies[v.node].outputs[v.port] for v in node.inputs]
-        copy.controls = tuple(copies[source] for source in node.controls if source in copies)
+        if node.controls:
+            copy.controls = {copies[source]: None for source in node.controls if source in copies}
     return copies
 
 
@@ -247,9 +259,13 @@ def _unlink_inputs(node: Node) -> None:
 
 def _link_controls(node: Node) -> None:
     for source in node.controls:
-        if source.followers is _NO_FOLLOWERS:
-            source.followers = {}
-        source.followers[node] = None
+        _follow(node, source)
+
+
+def _follow(node: Node, source: Node) -> None:
+    if source.followers is _NOBODY:
+        source.followers = {}
+    source.followers[node] = None
 
 
 def _unlink_controls(node: Node) -> None:

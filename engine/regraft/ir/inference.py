@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from regraft import limits
-from regraft.ir.facts import NOTHING_KNOWN, Atom, Dim, Fact, Shape, Unknown, join
+from regraft.ir.facts import NOTHING_KNOWN, Atom, Dim, Fact, Shape, Unknown, broadcasts_into, join
 from regraft.ir.graph import Graph, Node, Value
 from regraft.ir.model import Program
-from regraft.ir.traits import FED, INPUT, JOIN, NEXT
+from regraft.ir.ops import Op
+from regraft.ir.traits import BROADCASTS, FED, INPUT, JOIN, NEXT
 from regraft.ir.walk import in_execution_order
 
 
@@ -62,8 +63,16 @@ class Facts(dict[Value, Fact]):
                 if self.pop(value, None) is not None:
                     stack += value.uses
 
+    def revise(self, old: Value, new: Value, users: Sequence[Node]) -> None:
+        """`users` have taken `new` for `old`. Forget what they derived, if that could differ."""
+        derived = [user for user in users if user.outputs and user.outputs[0] in self]
+        if derived and self.get(old) != self[new]:
+            self.forget(derived)
+
     def _compute(self, node: Node, inputs: list[Fact]) -> None:
         facts = self._infer(node, inputs, self._calls)
+        if not facts and node.op in self._calls.declared:
+            facts = _as_declared(self._calls.declared[node.op], node, inputs)
         if node.traits & (INPUT | JOIN):
             facts = self._refined(node, facts)
         for port, value in enumerate(node.outputs):
@@ -111,16 +120,26 @@ class Facts(dict[Value, Fact]):
 
 
 class Calls:
-    """What the functions of a program return, for given facts about their arguments."""
+    """What the functions of a program return, for given facts about their arguments.
 
-    def __init__(self, program: Program) -> None:
+    `declared` has the ops that rule files describe. Nothing is told of a function in `opaque`.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        declared: Mapping[str, Op] | None = None,
+        opaque: Collection[str] = (),
+    ) -> None:
         self.program = program
+        self.declared = declared or {}
+        self.opaque = opaque
         self._known: dict[tuple[str, tuple[Fact, ...]], list[Fact]] = {}
         self._active: set[str] = set()
 
     def __call__(self, name: str, arguments: Sequence[Fact]) -> Sequence[Fact] | None:
         graph = self.program.functions.get(name)
-        if graph is None or graph.results is None or graph.sealed:
+        if graph is None or graph.results is None or graph.sealed or name in self.opaque:
             return None
         too_deep = name in self._active or len(self._active) >= limits.NESTING
         if too_deep or len(arguments) != len(graph.parameters):
@@ -135,6 +154,14 @@ class Calls:
             finally:
                 self._active.remove(name)
         return self._known[key]
+
+
+def _as_declared(op: Op, node: Node, inputs: Sequence[Fact]) -> list[Fact]:
+    widest = NOTHING_KNOWN
+    if op.traits & BROADCASTS:
+        fitting = (a for a in inputs if all(broadcasts_into(b, a) for b in inputs))
+        widest = next(fitting, widest)
+    return [widest.like()._replace(dtype=dtype) for _, dtype in op.output_slots(node.attrs)]
 
 
 def _back_edges(node: Node) -> list[Value]:

@@ -12,8 +12,10 @@ SKIP_CODES = (
     *("match", "where", "tag", "inplace", "reference", "stateful", "control", "device"),
     *("protected", "shape", "dtype", "shared", "cycle"),
 )
-BUILTINS = ("dedup", "fold", "unreachable", "control_edges", "dead_branches", "inline")
-BUILTINS += ("unify", "unused_functions")
+BUILTINS = (
+    *("dedup", "fold", "unreachable", "control_edges", "dead_branches"),
+    *("inline", "unify", "unused_functions"),
+)
 
 # The names that stand for a class of types, and the kinds in each.
 TYPE_CLASSES = {

@@ -28,6 +28,7 @@ class Pack:
         self.description = description
         self.values: dict[str, Any] = {}  # of the parameters that are not at their defaults
         self.disabled: set[Rule] = set()  # still known by name, so that disabling twice is no error
+        self.spared: dict[Rule, frozenset[str]] = {}  # the root ops at which a rule is not tried
 
     @property
     def rules(self) -> list[Rule]:
@@ -53,6 +54,7 @@ class Pack:
                 mine[rule] = mine.get(rule, allowed) | allowed
         self.values |= other.values
         self.disabled |= other.disabled
+        self.spared |= other.spared
 
     def copy(self) -> Pack:
         twin = Pack(self.dialect, (), self.name, self.description)

@@ -49,7 +49,9 @@ class Hlo(Dialect):
     def has_kernel(self, op: str) -> bool:
         return op in kernels.KERNELS
 
-    def evaluate(self, node: Node, inputs: Sequence[Tensor]) -> Sequence[Tensor] | None:
+    def evaluate(
+        self, node: Node, inputs: Sequence[Tensor], *, certain: bool = True
+    ) -> Sequence[Tensor] | None:
         result = kernels.evaluate(node, inputs)
         return None if result is None else [result]
 

@@ -1,1 +1,30 @@
-"""The rules that are no pattern."""
+"""The rules that are no patterns. Packs name them like any other: `rule dedup: builtin dedup`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from regraft.ir.graph import Node
+from regraft.ir.model import Program
+from regraft.rewrite.builtin import branches, control, dedup, fold, inline, unify, unreachable
+from regraft.rewrite.plan import Plan
+from regraft.rewrite.site import Site
+
+# Each is set up for one pass over a graph, and is None if the graph holds nothing for it.
+# At a node it gives a plan that has passed the gate, or None, or raises `Refusal`.
+AT_NODE: dict[str, Callable[[Site], Callable[[Node], Plan | None] | None]] = {
+    "dedup": dedup.Twins,
+    "fold": fold.folder,
+    "control_edges": control.reducer,
+    "dead_branches": branches.pruner,
+    "inline": inline.inliner,
+}
+
+# Each runs before a pass over a graph.
+AT_GRAPH: dict[str, Callable[[Site], Plan | None]] = {"unreachable": unreachable.nodes}
+
+# Each runs after a pass over the graphs of a program, and gives the functions that are to go.
+AT_PROGRAM: dict[str, Callable[[Program], Iterator[unify.Retirement]]] = {
+    "unused_functions": unreachable.functions,
+    "unify": unify.twins,
+}

@@ -133,7 +133,7 @@ class _Reader:
         inputs = [_find(nodes, source, "an operand").outputs[0] for source in proto.operand_ids]
         node = Node(graph.free_name(proto.name or op), op, inputs, device=self._device(proto))
         controls = [_find(nodes, i, "a predecessor") for i in proto.control_predecessor_ids]
-        node.controls = tuple(dict.fromkeys(controls))
+        node.controls = dict.fromkeys(controls)
         for field in (*_LINKS, *NOTES):
             proto.ClearField(field)
         types = [value.node.attrs["dtype"] for value in inputs[:2]]

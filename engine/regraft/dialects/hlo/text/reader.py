@@ -127,7 +127,7 @@ class _Reader:
         origin = Origin(found, attrs)
         node = Node(name, op, inputs, attrs, traits=traits, device=device, origin=origin)
         if controls:
-            node.controls = tuple(dict.fromkeys(controls))
+            node.controls = dict.fromkeys(controls)
         return graph.add(node)
 
     def _operands(self, graph: Graph, name: str, found: Instruction, depth: int) -> list[Value]:

@@ -1,0 +1,117 @@
+"""The flags that several commands share."""
+
+from __future__ import annotations
+
+import gc
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from regraft import dialects
+from regraft.cli import terminal
+from regraft.errors import RegraftError
+from regraft.ir.model import Model
+from regraft.lang.diagnostics import Source
+from regraft.lang.forms import TAGS
+from regraft.rewrite.optimize import Choice
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a file, or a SavedModel folder")
+    add_format(parser)
+
+
+def add_format(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--from",
+        dest="format",
+        choices=dialects.FORMATS,
+        metavar="FORMAT",
+        help=f"the format, if the suffix does not tell: {', '.join(dialects.FORMATS)}",
+    )
+
+
+def read_model(path: Path, format: str | None) -> Model:
+    gc.disable()  # Reading makes no garbage, and what it makes is never worth a second look.
+    try:
+        model = dialects.read(path, format)
+    finally:
+        gc.freeze()
+        gc.enable()
+    for warning in model.warnings:
+        terminal.warn(warning)
+    return model
+
+
+def add_choice(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("what decides a run")
+
+    def repeated(flag: str, metavar: str, help: str, **options: object) -> None:
+        add = group.add_argument
+        add(flag, action="append", default=[], metavar=metavar, help=help, **options)  # type: ignore[arg-type]
+
+    repeated("--fetch", "NAME", "what must be kept; else the signatures, else all that is unused")
+    repeated("--feed", "NAME", "what may be fed, so is never taken for a constant")
+    repeated("--pack", "NAME", "a pack, or one shipped rule; else `default`", dest="rules")
+    repeated("--rules", "FILE", "a rule file or a YAML pack", dest="rules", type=Path)
+    repeated("--allow", "TAG", f"run the rules with this tag too: {', '.join(TAGS)}")
+    repeated("--disable", "RULE", "leave out a rule, or all those of a file")
+    repeated("--param", "NAME=VALUE", "set a parameter of the rules", type=_assignment)
+    repeated("--input", "NAME[=TYPE[SHAPE]]", "make a tensor an input, or fix an input's shape")
+    repeated("--set", "NAME=VALUE", "make a tensor a constant", type=_assignment)
+    group.add_argument(
+        "--only-ops", type=Path, metavar="FILE", help="lower the ops that this file does not list"
+    )
+    group.add_argument("--freeze", action="store_true", help="make the variables constants")
+    group.add_argument("--checkpoint", type=Path, metavar="PATH", help="the values to freeze")
+    group.add_argument("--signature", metavar="KEY", help="keep only this signature")
+    group.add_argument("--tag-set", metavar="TAG,TAG", help="keep only the graph with these tags")
+
+
+def choice(arguments: Namespace) -> Choice:
+    tags = arguments.tag_set
+    return Choice(
+        rules=arguments.rules,
+        fetch=arguments.fetch,
+        feed=arguments.feed,
+        allow=[tag for tags in arguments.allow for tag in tags.split(",")],
+        disable=arguments.disable,
+        params=dict(arguments.param),
+        inputs=dict(text.partition("=")[::2] for text in arguments.input),
+        values=dict(arguments.set),
+        only_ops=arguments.only_ops and _listed_ops(arguments.only_ops),
+        freeze=arguments.freeze,
+        checkpoint=arguments.checkpoint,
+        signature=arguments.signature,
+        tags=None if tags is None else [tag for tag in tags.split(",") if tag],
+    )
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise ArgumentTypeError(f"`{text}` is no count")
+    return int(text)
+
+
+def require_distinct(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    """No output may be an input, lie inside one, or be another output."""
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        target = path.resolve()
+        for other in taken if not target.is_char_device() else ():
+            is_same = target.exists() and other.exists() and target.samefile(other)
+            if is_same or other == target or other in target.parents or target in other.parents:
+                raise RegraftError(f"{path}: writing there would change {other}; give another path")
+        taken.append(target)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"`{text}` is not NAME=VALUE")
+    return name, value
+
+
+def _listed_ops(path: Path) -> frozenset[str]:
+    """Names, with spaces, commas or line breaks between them, and `#` comments."""
+    lines = (line.partition("#")[0] for line in Source.read(path).text.splitlines())
+    return frozenset(name for line in lines for name in line.replace(",", " ").split())

@@ -1,0 +1,225 @@
+"""Trying one pattern rule at one node: match, `where`, build the result, and pass the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regraft.errors import LimitError
+from regraft.ir import traits as t
+from regraft.ir.draft import Refusal
+from regraft.ir.graph import Node, Value
+from regraft.lang import values
+from regraft.lang.evaluate import FAILURES, Bindings, Evaluator, explain
+from regraft.lang.forms import SKIP_CODES, Case
+from regraft.lang.rule import Rule
+from regraft.lang.values import Amendment, Sketch
+from regraft.rewrite import gate
+from regraft.rewrite.build import Builder
+from regraft.rewrite.commit import release
+from regraft.rewrite.goals import Alias, Match, Subject, node_of
+from regraft.rewrite.match import Matcher
+from regraft.rewrite.plan import Change, Move, Plan
+from regraft.rewrite.site import Site
+
+
+class Finding(NamedTuple):
+    """What a `warn` rule has to say."""
+
+    message: str
+    bindings: Bindings
+
+
+class Skip(NamedTuple):
+    """Why a rule that fitted was not applied."""
+
+    code: str
+    reason: str
+    blame: Node | None = None
+    bindings: Bindings | None = None
+    lacks_only_tags: bool = False
+
+
+def attempt(
+    site: Site,
+    matcher: Matcher,
+    rule: Rule,
+    cases: Sequence[Case],
+    node: Node,
+    allowed: Collection[str],
+) -> Plan | Finding | Skip | None:
+    """The first match that passes everything; else the skip of the one that got furthest."""
+    furthest: Skip | None = None
+    lacking = sorted(rule.tags.difference(allowed))
+    try:
+        for case in cases:
+            for match in _matches(matcher, case, node):
+                outcome = _try(site, rule, case, match, lacking)
+                if not isinstance(outcome, Skip) or outcome.lacks_only_tags:
+                    return outcome
+                if furthest is None or _rank(outcome) > _rank(furthest):
+                    furthest = outcome
+    except LimitError as error:
+        place = f"{rule.scope.source.path}:{rule.line}"
+        raise LimitError(f"{place}: rule `{rule.name}` at `{node.name}`: {error}") from None
+    return furthest
+
+
+def _rank(skip: Skip) -> int:
+    return SKIP_CODES.index(skip.code)
+
+
+def _matches(matcher: Matcher, case: Case, node: Node) -> Iterator[Match]:
+    subjects: Sequence[Subject] = node.outputs or [node]
+    for subject in subjects:
+        if subject is subjects[0] or (isinstance(subject, Value) and subject.uses):
+            for match in matcher.matches(subject, case.roots, case.links):
+                if len(set(map(node_of, match.roots))) == len(match.roots):
+                    yield match
+
+
+def _try(
+    site: Site, rule: Rule, case: Case, match: Match, lacking: list[str]
+) -> Plan | Finding | Skip:
+    evaluate = Evaluator(site.facts, site.params, match.bindings)
+    draft = site.draft(node_of(match.roots[0]))
+    builder = Builder(site, draft, evaluate)
+    evaluate.realize = builder.value
+    outcome: Plan | Finding | Skip
+    doing = "the result cannot be made"
+    try:
+        with np.errstate(all="ignore"):
+            for condition in case.conditions:
+                doing = f"`{condition.text}` cannot be decided"
+                if not evaluate.holds(condition.expr):
+                    raise Refusal("where", f"`{condition.text}` is false")
+            doing = "the result cannot be made"
+            results = evaluate.spread(case.results)
+            if case.warns:
+                outcome = Finding("".join(map(_words, results)), match.bindings)
+            else:
+                outcome = _plan(site, builder, case, match, builder.spread(results))
+    except FAILURES as failure:
+        outcome = Skip("where", f"{doing}: {explain(failure)}", None, match.bindings)
+    except Refusal as refusal:
+        outcome = Skip(refusal.code, refusal.reason, refusal.blame, match.bindings)
+    evaluate.realize = None
+    if isinstance(outcome, Plan):
+        outcome.is_semantic = "semantic" in rule.tags
+        try:
+            outcome = gate.admit(site, outcome)
+        except Refusal as refusal:
+            outcome = Skip(refusal.code, refusal.reason, refusal.blame, match.bindings)
+    if lacking and not (isinstance(outcome, Skip) and outcome.code == "where"):
+        reason = f"needs {' '.join(f'--allow {tag}' for tag in lacking)}"
+        outcome = Skip("tag", reason, None, match.bindings, not isinstance(outcome, Skip))
+    if not isinstance(outcome, Plan):
+        release(site, draft.nodes)
+    return outcome
+
+
+def _words(piece: Any) -> str:
+    return piece if type(piece) is str else values.describe(piece)
+
+
+def _plan(site: Site, builder: Builder, case: Case, match: Match, results: list[Any]) -> Plan:
+    plan = Plan(builder.draft)
+    plan.bindings = match.bindings
+    if results and all(type(result) is Amendment for result in results):
+        plan.changes = [_change(amendment) for amendment in results]
+        return plan
+    if len(match.roots) == 1:
+        plan.moves = [_move(site, builder, match.roots[0], results)]
+    elif len(match.roots) == len(results):
+        pairs = zip(match.roots, results, strict=True)
+        plan.moves = [_move(site, builder, root, [result]) for root, result in pairs]
+    else:
+        raise ValueError(f"it gives {len(results)} values for {len(match.roots)} roots")
+    _drop_unneeded(site, plan)
+    _classify(plan, case, match)
+    return plan
+
+
+def _change(amendment: Amendment) -> Change:
+    node, changes, device = amendment
+    attrs = node.attrs.replacing(changes)
+    if node.traits & t.PSEUDO or (attrs.written == node.attrs.written and device == node.device):
+        raise Refusal("where", f"`{node.name}` is already so")
+    return Change(node, attrs, device)
+
+
+def _move(site: Site, builder: Builder, subject: Subject, results: list[Any]) -> Move:
+    root = node_of(subject)
+    olds: Sequence[Value] = [subject] if isinstance(subject, Value) else []
+    if len(results) != 1 or type(results[0]) is not Sketch:
+        olds = olds if len(results) == 1 else root.outputs
+        if len(olds) != len(results) or not results:
+            raise ValueError(f"it gives {len(results)} values for {len(root.outputs)} outputs")
+        pairs = zip(olds, results, strict=True)
+        return Move(root, {old: builder.value(new, site.type_of(old)) for old, new in pairs})
+    node = builder.node(results[0], site.type_of(olds[0]) if olds else None)
+    if not (olds and node.outputs):
+        return Move(root, {}, node)
+    if olds[0].port == 0 and _has_the_same_outputs(site, root, node):
+        return Move(root, dict(zip(root.outputs, node.outputs, strict=True)))
+    return Move(root, {olds[0]: node.outputs[0]})
+
+
+def _has_the_same_outputs(site: Site, old: Node, new: Node) -> bool:
+    """An op stands for itself at every port, as does a later version with the same outputs."""
+    if len(old.outputs) != len(new.outputs) or len(new.outputs) == 1:
+        return False
+    before, after = site.dialect.op(old.op), site.dialect.op(new.op)
+    names = ([arg.name for arg in op.outputs] if op else None for op in (before, after))
+    return old.op == new.op or next(names) == next(names)
+
+
+def _drop_unneeded(site: Site, plan: Plan) -> None:
+    """A `let` may have built a node only to ask about it."""
+    draft = plan.draft
+    needed = {value.node for move in plan.moves for value in move.values.values()}
+    needed.update(move.heir for move in plan.moves if move.heir)
+    for node in reversed(draft.nodes):
+        if node in needed:
+            needed.update(value.node for value in node.inputs)
+    release(site, [node for node in draft.nodes if node not in needed])
+    draft.nodes = [node for node in draft.nodes if node in needed]
+
+
+def _classify(plan: Plan, case: Case, match: Match) -> None:
+    """Tell the matched nodes that the result stands in for from those that it only leaves behind."""
+    used = set(case.used)
+    for name, subject, _ in match.places:
+        if type(subject) is Alias and name in used:
+            used.add(subject.name)
+    above, bound = set(), set()
+    for name, subject, path in match.places:
+        if name in used and type(subject) is not Alias:
+            parts = subject if type(subject) is tuple else (subject,)
+            bound.update(part for part in parts if type(part) is Value)
+            while path:
+                above.add(path[0])
+                path = path[1]
+    applied = {node_of(subject) for subject, _ in match.applied}
+    kept = {value for node in plan.draft.nodes for value in node.inputs}
+    kept.update(value for move in plan.moves for value in move.values.values())
+    replaced = dict.fromkeys(move.root for move in plan.moves)
+    inner, consumed, dropped = [], [], []
+    queue = list(replaced)
+    for node in queue:
+        for value in node.inputs:
+            if value in kept or value.node in replaced:
+                continue
+            if value in above and value.node in applied:
+                replaced[value.node] = None
+                queue.append(value.node)
+                inner.append(value.node)
+            elif value in above or (value in bound and plan.draft.facts[value].const is not None):
+                consumed.append((node, value))
+            else:
+                dropped.append((node, value))
+    plan.inner, plan.consumed, plan.dropped = inner, consumed, dropped
+    plan.inspected = [subject for subject, _ in match.applied if isinstance(subject, Value)]
+    plan.may_share = [node_of(subject) for subject, pattern in match.applied if pattern.shared]

@@ -1,0 +1,140 @@
+"""The edges of a model: what is fetched, what is fed, and where it is cut or pinned."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from regraft.errors import ModelError, did_you_mean
+from regraft.ir import dtypes
+from regraft.ir import traits as t
+from regraft.ir.draft import Refusal
+from regraft.ir.facts import Fact, shapes_differ
+from regraft.ir.graph import Graph, Node, Value
+from regraft.ir.model import Model, Program
+from regraft.ir.walk import reachable
+from regraft.lang import values
+from regraft.lang.evaluate import FAILURES
+from regraft.rewrite import wiring
+from regraft.rewrite.needs import in_order
+from regraft.rewrite.plan import Move, Plan
+from regraft.rewrite.site import Site
+
+_TYPE = re.compile(r"(\w*)(?:\[((?:\s*(?:\d{1,18}|\?|-1)\s*(?:,|(?=\])))*)\s*\])?")
+
+
+def locate(model: Model, name: str, role: str) -> Iterator[tuple[Program, Graph, Node, int | None]]:
+    """The node of that name in each program that has one. At least one must."""
+    errors = []
+    for program in model.programs:
+        try:
+            yield (program, *program.find(name, role))
+        except ModelError as error:
+            errors.append(error)
+    if len(errors) == len(model.programs):
+        raise ModelError(f"{model.path}: {errors[0]}")
+
+
+def pin_fetches(model: Model, fetch: Sequence[str]) -> None:
+    """Those named; else the signatures, which the reader has pinned; else all that is unused."""
+    for name in fetch:
+        for _, _, node, port in locate(model, name, "fetch"):
+            node.keep(port)
+    for program in () if fetch else model.programs:
+        if program.main.results is None and not program.signatures:
+            for node in [node for node in program.main if not node.dependents()]:
+                node.keep()
+
+
+def pin_feeds(model: Model, feed: Sequence[str]) -> None:
+    """An input that the fetches need stays too, even once they no longer do: it is being fed."""
+    for name in feed:
+        for _, _, node, port in locate(model, name, "feed"):
+            node.keep(port, t.KEPT | t.FED)
+    for graph in (program.main for program in model.programs):
+        inputs = [node for node in graph if node.traits & (t.INPUT | t.PSEUDO) == t.INPUT]
+        if graph.results is None and not all(node.pins & t.KEPT for node in inputs):
+            needed = reachable((node for node in graph if node.pins & t.KEPT), Node.sources)
+            for node in filter(needed.__contains__, inputs):
+                node.keep()
+
+
+def cut(site: Site, old: Value, declared: str) -> Plan:
+    """Make `old` an input. `declared` is like `f32[1,?,3]`, and may leave out either part."""
+    known = site.facts[old]._replace(dtype=site.type_of(old))
+    fact = _declared(declared, known)
+    if fact.dtype is None:
+        raise Refusal("dtype", "its type is not known; give one, as in NAME=f32[1,3]")
+    if shapes_differ(fact, known) or (known.dtype or fact.dtype) is not fact.dtype:
+        raise Refusal("shape", f"it is {known}, not {fact}")
+    if site.graph is not site.program.main or site.is_in_loop(old.node):
+        raise Refusal("control", "it is inside a function or a loop")
+    plan = Plan(site.draft(old.node))
+    return _replacing(plan, old, site.dialect.make_input(plan.draft, fact))
+
+
+def fix(site: Site, old: Value, value: Any) -> Plan:
+    """Make `old` a constant. Text is read as JSON, unless it is a string that is wanted."""
+    fact, dtype = site.facts[old], site.type_of(old)
+    if old.node in site.graph.parameters and old.node.traits & t.PSEUDO:
+        raise Refusal("protected", "it is a parameter; set what the caller passes")
+    try:
+        if isinstance(value, str) and (dtype is not dtypes.STRING or value[:1] in '["'):
+            value = json.loads(value.lower() if value.lower() in ("true", "false") else value)
+        array = values.array(values.plain(value))
+        if not array.ndim and fact.static_shape:
+            array = np.broadcast_to(array, fact.static_shape)
+        tensor = values.converted(array, dtype) if dtype else None
+    except (*FAILURES, RecursionError):
+        tensor = None
+    if tensor is None or shapes_differ(fact, Fact(dtype, tensor.shape)):
+        raise Refusal("dtype", f"it is {fact}, and `{value}` is not")
+    plan = Plan(site.draft(old.node))
+    constant = site.dialect.make_constant(plan.draft, tensor)
+    waits = in_order(site.flow.behind(old.node)) if site.dialect.keeps_dropped_operands else []
+    constant.node.controls = dict.fromkeys(wiring.edges(site, plan.draft, waits, (), [old.node]))
+    old.node.pins &= ~t.FED
+    return _replacing(plan, old, constant)
+
+
+def _replacing(plan: Plan, old: Value, new: Value) -> Plan:
+    root = old.node
+    if root.traits & (t.REFERENCE | t.ENTER | t.NEXT):
+        raise Refusal("reference", f"{root.op} gives no plain value; name a node that reads it")
+    move = Move(root, {old: new})
+    others = (value for value in root.outputs if value is not old)
+    if old.port or root in plan.draft.graph.parameters or any(v.uses or v.fetched for v in others):
+        move.stays = True
+        new.node.name = f"{root.name}_{old.port}"
+    else:
+        move.heir, move.successors = new.node, [new.node]
+    plan.moves, plan.is_semantic = [move], True
+    return plan
+
+
+def _declared(text: str, known: Fact) -> Fact:
+    parsed = _TYPE.fullmatch(text.strip())
+    if parsed is None:
+        raise Refusal("shape", f"`{text}` is no type; write it like f32[1,224,224,3]")
+    name, sizes = parsed.groups()
+    spellings = {
+        **{dtype.numpy_name: dtype for dtype in reversed(dtypes.NAMED.values())},
+        **dtypes.NAMED,
+    }
+    if name and name not in spellings:
+        raise Refusal("dtype", f"unknown type `{name}`{did_you_mean(name, dtypes.NAMED, 1)}")
+    dtype = spellings[name] if name else known.dtype
+    if sizes is None:
+        return Fact(dtype, known.shape)
+    dims = (size.strip() for size in sizes.split(",") if size.strip())
+    shape = tuple(int(size) if size.isdecimal() else None for size in dims)
+    if known.shape is not None and len(shape) == len(known.shape):
+        shape = tuple(
+            k if n is None and type(k) is int else n
+            for n, k in zip(shape, known.shape, strict=True)
+        )
+    return Fact(dtype, shape)

@@ -1,0 +1,55 @@
+"""Noticing that rules will never reach a fixed point."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from typing import NoReturn
+
+from regraft import limits
+from regraft.errors import NoFixedPointError
+from regraft.ir.graph import Node
+from regraft.lang.rule import Rule
+from regraft.rewrite.commit import Outcome
+from regraft.rewrite.plan import Plan
+
+_REMEMBERED = 120  # rewrites, among which the culprits are looked for
+
+
+class Budget:
+    """A rewrite that uses up a node of the original is progress, however long the chain.
+
+    One that only reworks what rules have made starts a new generation, and those are counted.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._work = limits.WORK + limits.WORK_FACTOR * size
+        self._recent: deque[tuple[Rule, int]] = deque(maxlen=_REMEMBERED)
+
+    def spend(self, rule: Rule, root: Node, plan: Plan, done: Outcome) -> None:
+        made = sum(1 + len(node.inputs) for node in done.added)
+        self._recent.append((rule, made - sum(1 + len(node.inputs) for node in done.removed)))
+        if rule.builtin:
+            for node in done.added:
+                node.generation = root.generation
+            return
+        changed = [change.node for change in plan.changes]
+        gone = [node for node in plan.replaced if not node.alive]
+        generation = 1 + min((node.generation for node in gone or changed), default=root.generation)
+        for node in (*done.added, *changed):
+            is_narrower = node.op == root.op and 0 < len(node.inputs) < len(root.inputs)
+            node.generation = generation - is_narrower
+        # Taking a wide node apart one input at a time makes many edges, and still ends.
+        self._work -= 1 + len(done.added) + max(0, self._recent[-1][1])
+        if generation > limits.GENERATIONS or self._work < 0:
+            self.give_up(f" at `{root.name[:200]}`")
+
+    def give_up(self, place: str = "") -> NoReturn:
+        counts = Counter(rule for rule, _ in self._recent)
+        repeated = [rule for rule, count in counts.items() if count * 4 >= max(counts.values())]
+        names = sorted(rule.name for rule in repeated)
+        listed = " and ".join(f"`{name}`" for name in names)
+        if sum(growth for _, growth in self._recent) > len(self._recent) // 4:
+            doing = f"{'keep' if len(names) > 1 else 'keeps'} growing the graph"
+        else:
+            doing = "undo each other" if len(names) > 1 else "keeps rewriting its own result"
+        raise NoFixedPointError(f"no fixed point: {listed} {doing}{place}", tuple(names))

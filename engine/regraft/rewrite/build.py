@@ -1,0 +1,169 @@
+"""Turning the value of a result into new nodes, with the types and counts that it left out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from regraft.ir import dtypes
+from regraft.ir.draft import Draft, Refusal
+from regraft.ir.dtypes import DType
+from regraft.ir.graph import Node, Value
+from regraft.ir.ops import Arg, AttrSpec, Op
+from regraft.ir.tensor import Tensor
+from regraft.lang import values
+from regraft.lang.evaluate import Evaluator
+from regraft.lang.values import Output, Sketch
+from regraft.rewrite.site import Site
+
+_LITERAL_TYPES = {"f": dtypes.F32, "c": dtypes.C64, "i": dtypes.I32}
+
+
+class Builder:
+    """A type is taken from the graph's values first, then from what is wanted, then from literals."""
+
+    def __init__(self, site: Site, draft: Draft, evaluate: Evaluator) -> None:
+        self.site = site
+        self.draft = draft
+        self.evaluate = evaluate
+        self._built: dict[Sketch, Node] = {}
+        self._types: dict[Sketch, dict[str, Any]] = {}
+
+    def value(self, item: Any, wanted: DType | None = None) -> Value:
+        if type(item) is Value:
+            return item
+        if type(item) is Sketch:
+            item = Output(item, 0)
+        if type(item) is not Output:
+            return self.site.dialect.make_constant(self.draft, self._tensor(item, wanted))
+        node, port = self.node(item.sketch, wanted, item.port), item.port or 0
+        if not -len(node.outputs) <= port < len(node.outputs):
+            raise IndexError(f"the new {node.op} has no output {port}")
+        return node.outputs[port]
+
+    def spread(self, items: Sequence[Any]) -> list[Any]:
+        """`items`, with the outputs of each `*Op(…)` in its place."""
+        flat = []
+        for item in items:
+            is_run = type(item) is Output and item.port is None
+            flat += self.node(item.sketch).outputs if is_run else [item]
+        return flat
+
+    def node(self, sketch: Sketch, wanted: DType | None = None, port: int | None = 0) -> Node:
+        if sketch not in self._built:
+            op, items = sketch.op, self.spread(sketch.inputs)
+            attrs = dict(self._settled(sketch))
+            output = op.outputs[min(port or 0, len(op.outputs) - 1)] if op.outputs else None
+            spec = op.attrs.get(output.type_attr) if output else None
+            if wanted and spec and wanted in (spec.allowed or (wanted,)):
+                attrs.setdefault(spec.name, wanted)
+            inputs = self._inputs(op, items, attrs)
+            for name, value in attrs.items():
+                if name in op.attrs:
+                    attrs[name] = self.site.dialect.normalize(op.attrs[name], value)
+            self._built[sketch] = self.site.dialect.make(self.draft, op, inputs, attrs)
+        return self._built[sketch]
+
+    def type_of(self, item: Any) -> DType | None:
+        """The type that an item has whatever is wanted of it."""
+        if type(item) is Value:
+            return self.site.type_of(item)
+        if type(item) not in (Sketch, Output):
+            return None
+        sketch, port = item if type(item) is Output else (item, 0)
+        if sketch in self._built:
+            return self.type_of(self.value(item))
+        outputs = sketch.op.outputs
+        output = outputs[min(port or 0, len(outputs) - 1)] if outputs else Arg("")
+        return output.dtype or self._settled(sketch).get(output.type_attr)
+
+    def _settled(self, sketch: Sketch) -> Mapping[str, Any]:
+        """The attributes that are written, and the types that follow from the graph's values."""
+        if sketch not in self._types:
+            attrs = self._types[sketch] = dict(sketch.attrs)
+            items = self.spread(sketch.inputs)
+            for arg, item in zip(_arguments(sketch.op, len(items), attrs), items, strict=True):
+                if arg.type_attr and arg.type_attr not in attrs and (dtype := self.type_of(item)):
+                    attrs[arg.type_attr] = dtype
+        return self._types[sketch]
+
+    def _inputs(self, op: Op, items: list[Any], attrs: dict[str, Any]) -> list[Value]:
+        args = _arguments(op, len(items), attrs)
+        inputs: dict[int, Value] = {}
+        for at in sorted(range(len(items)), key=lambda at: _firmness(items[at])):
+            arg, item = args[at], items[at]
+            wanted = arg.dtype or attrs.get(arg.type_attr)
+            if wanted is None and arg.type_attr and self.is_data(item):
+                wanted = self.choose_type(op.attrs[arg.type_attr], item)
+            inputs[at] = self.value(item, wanted)
+            found = self.site.type_of(inputs[at])
+            if wanted and found and found is not wanted:
+                raise Refusal("dtype", f"{op.name} needs {wanted} as `{arg.name}`, not {found}")
+            if arg.type_attr and found:
+                attrs[arg.type_attr] = found
+        ordered = [inputs[at] for at in range(len(items))]
+        for name in (arg.types_attr for arg in op.inputs if arg.types_attr):
+            run = (v for arg, v in zip(args, ordered, strict=True) if arg.types_attr == name)
+            attrs[name] = tuple(map(self.site.type_of, run))
+        return ordered
+
+    def is_data(self, item: Any) -> bool:
+        return type(item) not in (Value, Sketch, Output)
+
+    def choose_type(self, spec: AttrSpec, item: Any) -> DType:
+        return _choose_type(spec, self._elements(item))
+
+    def _elements(self, item: Any) -> Any:
+        return item if type(item) is Tensor else self.evaluate.data(item)
+
+    def _tensor(self, item: Any, wanted: DType | None) -> Tensor:
+        item = self._elements(item)
+        dtype = wanted or _choose_type(AttrSpec("", "type"), item)
+        tensor = values.converted(item, dtype)
+        if tensor is None:
+            raise Refusal("dtype", f"{values.describe(item)} is no {dtype}")
+        return tensor
+
+
+def _firmness(item: Any) -> int:
+    """Inputs are built in this order, so that a literal takes the type of those beside it."""
+    if type(item) in (Value, Sketch, Output):
+        return 0
+    return 1 if isinstance(item, Tensor | np.ndarray) else 2 if type(item) is float else 3
+
+
+def _arguments(op: Op, count: int, attrs: dict[str, Any]) -> list[Arg]:
+    """The argument that each of `count` inputs belongs to. Notes the lengths of runs in `attrs`."""
+    lengths = [_length(arg, attrs) for arg in op.inputs]
+    open_runs = lengths.count(None)
+    share, odd = divmod(count - sum(filter(None, lengths)), open_runs or 1)
+    if odd or share < 0 or (share and not open_runs):
+        raise ValueError(f"{op.name} cannot take {count} inputs")
+    args = []
+    for arg, length in zip(op.inputs, lengths, strict=True):
+        args += [arg] * (share if length is None else length)
+        if arg.count_attr:
+            attrs.setdefault(arg.count_attr, share)
+    return args
+
+
+def _length(arg: Arg, attrs: Mapping[str, Any]) -> int | None:
+    if arg.types_attr:
+        return len(attrs[arg.types_attr]) if arg.types_attr in attrs else None
+    length: int | None = attrs.get(arg.count_attr) if arg.count_attr else 1
+    return length
+
+
+def _choose_type(spec: AttrSpec, data: Any) -> DType:
+    """For data that nothing gives a type. An index takes its op's usual one, if it fits in that."""
+    array = data.array if type(data) is Tensor else values.array(data)
+    own = data.dtype if type(data) is Tensor else dtypes.of_array(array)
+    choices = [own, *spec.allowed]
+    if not isinstance(data, Tensor | np.ndarray | np.generic):
+        choices.insert(0, _LITERAL_TYPES.get(array.dtype.kind, own))
+    if spec.default and spec.default.is_integer and own.is_integer and array.ndim < 3:
+        choices.insert(0, spec.default)
+    allowed = (dtype for dtype in choices if dtype in (spec.allowed or choices))
+    return next((dtype for dtype in allowed if dtype is own or values.converted(data, dtype)), own)

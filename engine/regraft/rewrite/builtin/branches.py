@@ -1,0 +1,96 @@
+"""Removing the side of a branch that a constant predicate never takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from regraft.ir import traits as t
+from regraft.ir.draft import Refusal
+from regraft.ir.dtypes import I32
+from regraft.ir.graph import Node, Value
+from regraft.ir.tensor import Tensor
+from regraft.lang.evaluate import Evaluator
+from regraft.lang.values import Sketch
+from regraft.rewrite import gate, wiring
+from regraft.rewrite.build import Builder
+from regraft.rewrite.plan import Change, Move, Plan
+from regraft.rewrite.site import Site
+
+
+def pruner(site: Site) -> Callable[[Node], Plan | None] | None:
+    return partial(_decide, site) if site.traits & (t.BRANCH | t.CALLS) else None
+
+
+def _decide(site: Site, branch: Node) -> Plan | None:
+    """The branch, and each join that is left with one input, becomes a plain forwarding node."""
+    if not branch.traits & t.BRANCH or len(branch.inputs) != 2:
+        return None
+    data, predicate = branch.inputs
+    decided = site.facts[predicate].const
+    if decided is None or decided.shape or predicate.node.traits & t.STEERS:
+        return None
+    taken = int(bool(decided.array))
+    dead, joins = _dead_after(branch.outputs[1 - taken])
+    plan = Plan(site.draft(branch))
+    plan.doomed = list(dead)
+    heir = site.dialect.make_forward(plan.draft, [data])
+    waits = [predicate, *branch.controls]
+    heir.controls = dict.fromkeys(wiring.edges(site, plan.draft, waits, [data], dead))
+    moves = [Move(branch, {branch.outputs[taken]: heir.outputs[0]}, heir)]
+    changes = []
+    for join in joins:
+        controls = [source for source in join.controls if source not in dead]
+        live = [v for v in join.inputs if v.node not in dead and v is not branch.outputs[1 - taken]]
+        if len(live) == len(join.inputs):
+            changes.append(Change(join, controls=controls))
+        else:
+            moves.append(_narrowed(site, plan, join, live, controls))
+    for move in moves:
+        move.successors = [move.heir] if move.heir else []
+    plan.moves, plan.changes = moves, changes
+    return gate.admit_flow(plan)
+
+
+def _dead_after(never: Value) -> tuple[dict[Node, None], list[Node]]:
+    """The nodes that never run, and the joins that outlive some of their sources."""
+    dead: dict[Node, None] = {}
+    joins: dict[Node, None] = {}
+    stack = list(never.uses)
+    while stack:
+        node = stack.pop()
+        if node in dead:
+            continue
+        if node.traits & t.JOIN:
+            entering = (value for value in node.inputs if not value.node.traits & t.NEXT)
+            if not all(value is never or value.node in dead for value in entering):
+                joins[node] = None
+                continue
+        dead[node] = None
+        stack += node.dependents()
+    for node in dead:
+        if node.traits & t.STEERS and len(node.inputs) != 1:
+            raise Refusal("control", f"{node.op} `{node.name}` runs even so", node)
+    return dead, [join for join in joins if join not in dead]
+
+
+def _narrowed(site: Site, plan: Plan, join: Node, live: list[Value], controls: list[Node]) -> Move:
+    value, index = join.outputs
+    is_index_used = bool(index.uses or index.fetched)
+    op = site.dialect.op(join.op)
+    if len(live) == 1 and not site.flow.of_all(controls):
+        heir = site.dialect.make_forward(plan.draft, live)
+    elif op and len(live) > 1 and not is_index_used:
+        builder = Builder(site, plan.draft, Evaluator(site.facts, {}, {}))
+        heir = builder.node(Sketch(op, list(live), {}))
+    else:
+        raise Refusal("control", f"`{join.name}` cannot do without its dead inputs", join)
+    heir.controls = dict.fromkeys(controls)
+    values = {value: heir.outputs[0]}
+    if index.fetched:
+        raise Refusal("protected", f"`{index.name}` is fetched", join)
+    if is_index_used:
+        position = Tensor.of(join.inputs.index(live[0]), I32)
+        values[index] = site.dialect.make_constant(plan.draft, position)
+        values[index].node.controls = {heir: None}
+    return Move(join, values, heir)

@@ -1,0 +1,50 @@
+"""Merging nodes that compute the same thing, by hashing."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from regraft.ir import traits as t
+from regraft.ir.draft import Refusal
+from regraft.ir.graph import Node
+from regraft.rewrite import gate
+from regraft.rewrite.plan import Move, Plan
+from regraft.rewrite.site import Site
+
+_ONE_OF_A_KIND = t.INPUT | t.PSEUDO | t.UNIQUE | t.UNKNOWN | t.ENTER | t.EXIT | t.NEXT
+
+
+class Twins:
+    """A pass meets sources first, so twins have the same inputs by the time that it meets them."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._met: dict[Hashable, Node] = {}
+
+    def __call__(self, node: Node) -> Plan | None:
+        if node.traits & _ONE_OF_A_KIND or node.pins & t.FED:
+            return None
+        key = _key(node)
+        twin = self._met.setdefault(key, node)
+        if twin is node:
+            return None
+        if not twin.alive or (twin.edited and _key(twin) != key):
+            self._met[key] = node
+            return None
+        first, second = (node, twin) if node.position < twin.position else (twin, node)
+        values = dict(zip(second.outputs, first.outputs, strict=True))
+        plan = Plan(self._site.draft(second), [Move(second, values, first)])
+        plan.is_merge = True
+        self._met[key] = first
+        try:
+            return gate.admit(self._site, plan)
+        except Refusal:
+            if any(value in self._site.hazards.written for value in first.outputs):
+                self._met[key] = second  # A third twin may yet merge with this one.
+            raise
+
+
+def _key(node: Node) -> Hashable:
+    inputs = frozenset(node.inputs) if node.traits & t.COMMUTES else tuple(node.inputs)
+    controls = frozenset(node.controls) if node.controls else None
+    return node.op, node.attrs.key, node.device, inputs, controls, len(node.outputs)

@@ -1,0 +1,83 @@
+"""Putting the nodes of a function in the place of a call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from regraft.ir import traits as t
+from regraft.ir.dialect import Call
+from regraft.ir.draft import Refusal
+from regraft.ir.graph import Node, Value, copy_nodes
+from regraft.ir.walk import in_execution_order, reachable
+from regraft.rewrite import gate, wiring
+from regraft.rewrite.commit import must_stay
+from regraft.rewrite.needs import in_order
+from regraft.rewrite.plan import Move, Plan
+from regraft.rewrite.site import Site
+
+
+def inliner(site: Site) -> Callable[[Node], Plan | None] | None:
+    return partial(_inline, site) if site.traits & t.CALLS else None
+
+
+def _inline(site: Site, node: Node) -> Plan | None:
+    if not node.traits & t.CALLS:
+        return None
+    call = site.dialect.call(site.program, node, [site.facts[value] for value in node.inputs])
+    if call is None or any(inner.pins & t.KEPT for inner in call.callee):
+        return None
+    growth = site.census.growth(call.callee, node)
+    site.allowance.require(growth, "shared", node)
+    plan = gate.admit_flow(_plan(site, node, call))
+    plan.growth = growth
+    site.census.inlined(node, plan.draft.nodes)
+    return plan
+
+
+def _plan(site: Site, node: Node, call: Call) -> Plan:
+    """A call runs nothing before all its inputs have come, and gives nothing before it is done."""
+    callee, dialect = call.callee, site.dialect
+    assert callee.results is not None
+    effects = [n for n in callee if must_stay(callee, n) and not n.traits & (t.INPUT | t.RESULTS)]
+    effects = effects if call.runs_every_effect else []
+    if effects and any(inner.traits & t.FLOW for inner in callee):
+        raise Refusal("control", f"the effects of `{callee.name}` may be dead", node)
+    needed = reachable([*callee.results.sources(), *effects], Node.sources)
+    body = [n for n in in_execution_order(callee) if n in needed and n not in callee.parameters]
+
+    plan = Plan(site.draft(node))
+    draft = plan.draft
+    start = wiring.edges(site, draft, in_order(site.needs.behind(node)), (), [node])
+    if len(start) > 1:
+        barrier = dialect.make_barrier(draft)
+        barrier.controls, start = dict.fromkeys(start), [barrier]
+    outside: dict[Node, Value] = {}
+    for parameter, argument in zip(callee.parameters, call.arguments, strict=True):
+        if parameter in needed and (start or argument.node.traits & t.REFERENCE):
+            forward = dialect.make_forward(draft, [argument])
+            forward.name, forward.controls = f"{node.name}/{parameter.name}", dict.fromkeys(start)
+            argument = forward.outputs[0]
+        outside[parameter] = argument
+
+    copies = copy_nodes(body, outside)
+    for original, copy in copies.items():
+        copy.name = f"{node.name}/{original.name}"
+        if start and not copy.inputs and not copy.controls:
+            copy.controls = dict.fromkeys(start)
+    dialect.adapt_inlined(node, list(copies.values()))
+    draft.nodes += copies.values()
+
+    results = [outside.get(v.node) or copies[v.node].outputs[v.port] for v in callee.results.inputs]
+    for old, new in zip(node.outputs, results, strict=True):
+        if not new.node.alive:  # Inference cannot yet walk the copies, which may hold a loop.
+            site.facts[new] = site.facts[old]
+    heir = dialect.make_forward(draft, results) if results else dialect.make_barrier(draft)
+    done = (copies[n] for n in (*callee.results.controls, *effects) if n in copies)
+    heir.controls = dict.fromkeys((*done, *start))
+    for value in results:
+        if not value.node.alive:
+            site.facts.pop(value, None)
+    move = Move(node, dict(zip(node.outputs, heir.outputs, strict=True)), heir)
+    move.successors, plan.moves = [heir], [move]
+    return plan

@@ -1,0 +1,125 @@
+"""Making a rewrite. Nothing here can fail, so a graph is never left half changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from regraft.ir import traits as t
+from regraft.ir.attrs import NO_ATTRS
+from regraft.ir.graph import Graph, Node, Value
+from regraft.rewrite.hazards import Hazard
+from regraft.rewrite.plan import Plan
+from regraft.rewrite.site import Site
+
+
+class Outcome(NamedTuple):
+    removed: list[Node]
+    added: list[Node]
+    edited: dict[Node, None]  # the nodes that stay, with other inputs or attributes
+    relieved: list[Node]  # those that lost a user, and stay
+
+
+def commit(site: Site, plan: Plan) -> Outcome:
+    graph = site.graph
+    removed = [*(move.root for move in plan.moves if not move.stays), *plan.doomed]
+    loosened = [source for node in removed for source in node.sources()]
+    for node in removed:
+        graph.remove(node)
+    added = _add(site, plan)
+    edited: dict[Node, None] = {}
+    for move in plan.moves:
+        for old, new in move.values.items():
+            users = list(old.uses)
+            edited |= dict.fromkeys(users)
+            graph.redirect(old, new)
+            site.facts.revise(old, new, users)
+            for user in users if move.waits and new.node not in added else ():
+                graph.swap_controls(user, None, _besides(user, move.waits))
+        for follower in () if move.stays else list(move.root.followers):
+            edited[follower] = None
+            graph.swap_controls(follower, move.root, _besides(follower, move.successors))
+    for node, attrs, device, controls in plan.changes:
+        edited[node] = None
+        if attrs is not None:
+            graph.set_attrs(node, attrs, device)
+            site.facts.forget([node])
+        if controls is not None:
+            loosened += node.controls
+            graph.set_controls(node, controls)
+    if plan.is_semantic:
+        site.needs.forget(edited)
+    site.allowance.left -= plan.growth
+    relieved = _erase_unused(graph, plan, [*added, *loosened], removed)
+    release(site, removed)
+    added, removed = [n for n in added if n.alive], [n for n in removed if n not in added]
+    return Outcome(removed, added, {n: None for n in edited if n.alive}, relieved)
+
+
+def _add(site: Site, plan: Plan) -> dict[Node, None]:
+    graph, root = site.graph, plan.draft.root
+    for move in plan.moves:
+        heir = move.heir
+        if heir and not heir.alive:
+            heir.name, heir.device = move.root.name, move.root.device
+            heir.position, heir.pins = move.root.position, move.root.pins & ~t.RIGID
+            for old, new in move.values.items():
+                new.fetched = old.fetched
+            graph.add(heir)
+    volatile: dict[Value, Hazard] = site.hazards.volatile
+    for node in plan.draft.nodes:
+        if not node.alive:
+            node.name = graph.free_name(
+                node.name or (f"{root.name}/{node.op}" if root else node.op)
+            )
+            node.position = root.position if root else node.position
+            graph.add(node)
+        if volatile and (hazard := site.hazards.of_new(node, volatile)):
+            volatile.update(dict.fromkeys(node.outputs, hazard))
+    return dict.fromkeys(plan.draft.nodes)
+
+
+def _besides(node: Node, sources: Iterable[Node]) -> list[Node]:
+    """`sources` less those that `node` takes data from, and so waits for anyway."""
+    if node.traits & (t.JOIN | t.RESULTS):
+        return list(sources)
+    return [
+        source
+        for source in sources
+        if source.pins & t.FED or not any(node in value.uses for value in source.outputs)
+    ]
+
+
+def _erase_unused(graph: Graph, plan: Plan, stack: list[Node], removed: list[Node]) -> list[Node]:
+    """Erase what nothing uses any more, and return those of the candidates that stay."""
+    relieved = []
+    while stack:
+        node = stack.pop()
+        if not node.alive:
+            continue
+        if node.is_used or (must_stay(graph, node) and node not in plan.inner):
+            relieved.append(node)
+        else:
+            graph.remove(node)
+            removed.append(node)
+            stack += node.sources()
+    return relieved
+
+
+def must_stay(graph: Graph, node: Node) -> bool:
+    """Whether a node stays though nothing uses it. A body may run every effect that it holds."""
+    if graph.results is None:
+        return bool(node.traits & t.INPUT) and node in graph.parameters
+    return bool(node.traits & t.RESULTS) or (
+        node.traits & (t.EFFECT | t.DISPOSABLE) == t.EFFECT
+        or (bool(node.traits & t.INPUT) and node in graph.parameters)
+    )
+
+
+def release(site: Site, nodes: Iterable[Node]) -> None:
+    """Let go of the weights of nodes that are in no graph, without waiting for the collector."""
+    for node in nodes:
+        for value in node.outputs:
+            site.facts.pop(value, None)
+        if node.traits & t.CONSTANT:
+            node.attrs = NO_ATTRS

@@ -1,0 +1,229 @@
+"""Running one phase of rules on one program, to a fixed point."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from regraft import limits
+from regraft.ir import traits as t
+from regraft.ir.draft import Refusal
+from regraft.ir.facts import Fact
+from regraft.ir.graph import Graph, Node
+from regraft.ir.inference import Calls
+from regraft.ir.model import Program
+from regraft.ir.walk import in_execution_order
+from regraft.lang.pack import Pack, Phase
+from regraft.lang.rule import Rule
+from regraft.rewrite import builtin, functions
+from regraft.rewrite.apply import Finding, Skip, attempt
+from regraft.rewrite.budget import Budget
+from regraft.rewrite.builtin.unify import Retirement
+from regraft.rewrite.census import Census
+from regraft.rewrite.commit import Outcome, commit
+from regraft.rewrite.index import Index
+from regraft.rewrite.match import Matcher
+from regraft.rewrite.plan import Plan
+from regraft.rewrite.recorder import Recorder
+from regraft.rewrite.site import Allowance, Setting, Site
+
+# Is told how many nodes of a pass have been visited, and of how many.
+Progress = Callable[[int, int], None]
+_BETWEEN_REPORTS = 1024  # nodes
+
+
+class Stop(Exception):
+    """The run has made as many rewrites as it was asked to."""
+
+
+class Run:
+    """What lasts from one phase, and one program, to the next."""
+
+    def __init__(self, pack: Pack, recorder: Recorder, nodes: int, file_bytes: int) -> None:
+        self.pack = pack
+        self.recorder = recorder
+        self.budget = Budget(nodes)
+        self.allowance = Allowance(file_bytes)
+        self.stop_after: int | None = None
+        self.progress: Progress | None = None
+        self.seconds: defaultdict[str, float] | None = None  # by rule, if they are to be measured
+
+    def require_step(self) -> None:
+        if self.stop_after is not None and self.recorder.steps >= self.stop_after:
+            raise Stop
+
+    def commit(self, rule: str, site: Site, root: Node, plan: Plan) -> Outcome:
+        self.require_step()
+        fields = self.recorder.before(plan, root)
+        done = commit(site, plan)
+        self.recorder.rewrite(rule, site.graph, root, plan, done, fields)
+        return done
+
+    def rewrite(self, program: Program) -> None:
+        functions.declare(program, self.pack.ops)
+        for phase in filter(None, self.pack.phases):
+            Driver(self, program, phase).settle()
+
+
+class Driver:
+    """Passes over a graph visit sources first, and go back only to what a rewrite has touched."""
+
+    def __init__(self, run: Run, program: Program, phase: Phase) -> None:
+        self.run = run
+        self.program = program
+        self.phase = phase
+        self._builtins = {rule.builtin: rule for rule in reversed(phase) if rule.builtin}
+        at_nodes = (rule for rule in phase if not rule.builtin or rule.builtin in builtin.AT_NODE)
+        self._index = Index(at_nodes, run.pack.spared)
+        self._arguments = functions.Arguments(program)
+
+    def settle(self, arguments: Sequence[Fact] = ()) -> None:
+        """Callers first, so that a body knows its arguments. `arguments` are the main graph's."""
+        program = self.program
+        settled: dict[Graph, Any] = {}  # with what each was told, when no rule changed it any more
+        for _ in range(limits.PASSES):
+            steps, changed = self.run.recorder.steps, set[Graph]()
+            setting, graphs = self._set_up()
+            for graph in graphs:
+                given = arguments if graph is program.main else self._arguments.of(graph)
+                is_going = "unused_functions" in self._builtins and not setting.census.is_called(
+                    graph
+                )
+                if graph.sealed or is_going or (graph in settled and settled[graph] == given):
+                    continue
+                site = Site(setting, graph, given)
+                if self._settle_graph(site):
+                    changed.add(graph)
+                if program.functions:
+                    self._arguments.learn(site)
+                settled[graph] = given
+            if self._retire_functions():
+                settled.clear()  # Every count of callers may have changed.
+            if self.run.recorder.steps == steps or not program.functions:
+                return
+            for graph in program.callees_first():
+                if any(callee in changed for callee in program.callees(graph)):
+                    changed.add(graph)
+                    settled.pop(graph, None)
+        self.run.budget.give_up()
+
+    def _set_up(self) -> tuple[Setting, list[Graph]]:
+        program, run = self.program, self.run
+        functions.mark_effects(program)
+        graphs = program.callees_first()[::-1]
+        if "unused_functions" in self._builtins and program.functions:
+            needed = functions.in_use(program)
+            graphs = [graph for graph in graphs if graph in needed]
+        if program.functions:
+            self._arguments.find_callers(graphs)
+        calls = Calls(program, run.pack.ops, functions.writing(program))
+        tidies = "control_edges" in self._builtins
+        return Setting(
+            calls, Census(program, graphs), run.allowance, run.pack.values, tidies
+        ), graphs
+
+    def _settle_graph(self, site: Site) -> bool:
+        first_step = self.run.recorder.steps
+        for _ in range(limits.PASSES):
+            for name, find in builtin.AT_GRAPH.items():
+                if name in self._builtins and (plan := find(site)) and plan.draft.root:
+                    self.run.commit(self._builtins[name].name, site, plan.draft.root, plan)
+                    site.survey()
+            steps = self.run.recorder.steps
+            self._pass(site)
+            if self.run.recorder.steps == steps:
+                return steps > first_step
+            site.refresh()
+        self.run.budget.give_up()
+
+    def _pass(self, site: Site) -> None:
+        run = self.run
+        at_node = {
+            rule: builtin.AT_NODE[name](site)
+            for name, rule in self._builtins.items()
+            if name in builtin.AT_NODE
+        }
+        matcher = Matcher(site.dialect, site.facts, site.params)
+        ahead = in_execution_order(site.graph)
+        waiting, total = set(ahead), len(ahead)
+        ahead.reverse()
+        while ahead:
+            node = ahead.pop()
+            waiting.discard(node)
+            if run.progress and not len(ahead) % _BETWEEN_REPORTS:
+                run.progress(max(0, total - len(ahead)), total)
+            done = self._visit(site, matcher, at_node, node) if node.alive else None
+            if done:
+                matcher.facts = site.facts
+                again = [n for n in _touched(done) if n.alive and n not in waiting]
+                waiting.update(again)
+                ahead += reversed(again)
+
+    def _visit(self, site: Site, matcher: Matcher, at_node: Any, node: Node) -> Outcome | None:
+        run, recorder = self.run, self.run.recorder
+        for rule, cases in self._index.candidates(node, site.facts):
+            started = time.perf_counter() if run.seconds is not None else 0.0
+            outcome: Plan | Finding | Skip | None = None
+            if not cases:
+                try:
+                    outcome = (find := at_node.get(rule)) and find(node)
+                except Refusal as refusal:
+                    outcome = Skip(refusal.code, refusal.reason, refusal.blame)
+            elif not (rule.tags and recorder.is_held_back(rule.name, node)):
+                outcome = attempt(site, matcher, rule, cases, node, self.phase[rule])
+            done = self._follow(site, rule, node, outcome) if outcome else None
+            if run.seconds is not None:
+                run.seconds[rule.name] += time.perf_counter() - started
+            if done:
+                return done
+        return None
+
+    def _follow(
+        self, site: Site, rule: Rule, node: Node, outcome: Plan | Finding | Skip
+    ) -> Outcome | None:
+        run = self.run
+        if isinstance(outcome, Finding):
+            run.recorder.warn(rule.name, site.graph, node, outcome)
+        elif isinstance(outcome, Skip):
+            run.recorder.skip(rule.name, site.graph, node, outcome)
+            if outcome.lacks_only_tags:
+                run.recorder.hold_back(rule.name, node, rule.tags - self.phase[rule])
+        else:
+            root = outcome.moves[0].root if outcome.moves else node
+            done = run.commit(rule.name, site, root, outcome)
+            run.budget.spend(rule, root, outcome, done)
+            site.admit(done.added, root)
+            return done
+        return None
+
+    def _retire_functions(self) -> bool:
+        steps = self.run.recorder.steps
+        for name, find in builtin.AT_PROGRAM.items():
+            for retirement in find(self.program) if name in self._builtins else ():
+                self._retire(self._builtins[name], retirement)
+        return self.run.recorder.steps > steps
+
+    def _retire(self, rule: Rule, retirement: Retirement) -> None:
+        graph, successor, calls = retirement
+        self.run.require_step()
+        del self.program.functions[graph.name]
+        fields: dict[str, Any] = {"removed": [n.name for n in graph if not n.traits & t.PSEUDO]}
+        if successor:
+            renames = {graph.name: successor.name}
+            for caller, node in calls:
+                caller.set_attrs(node, node.attrs.calling(lambda name: renames.get(name, name)))
+            fields["successors"] = [successor.name]
+            fields["edited"] = [f"{caller.name}::{node.name}" for caller, node in calls]
+        self.run.recorder.note(rule.name, graph.name, graph.name, **fields)
+
+
+def _touched(done: Outcome) -> list[Node]:
+    """The nodes whose match a rewrite may have changed, in the order to visit them."""
+    touched = [*done.added, *done.edited]
+    for node in done.relieved:
+        # A node that has lost its last user may only order others; with one, it is not shared.
+        if not node.traits & t.CONSTANT and sum(len(value.uses) for value in node.outputs) < 2:
+            touched += [node, *(user for value in node.outputs for user in value.uses)]
+    return list(dict.fromkeys(touched))

@@ -1,0 +1,128 @@
+"""A whole run: from a model and a choice of rules to a result."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from regraft.errors import ModelError
+from regraft.ir.draft import Refusal
+from regraft.ir.graph import Value
+from regraft.ir.model import Model
+from regraft.lang import loader
+from regraft.lang.pack import Pack
+from regraft.rewrite import boundary
+from regraft.rewrite.driver import Progress, Run, Stop
+from regraft.rewrite.journal import Journal
+from regraft.rewrite.plan import Plan
+from regraft.rewrite.recorder import Detail, Recorder
+from regraft.rewrite.site import Setting, Site
+
+DEFAULT_PACK = "default"
+LOWERING_PACK = "lower"
+
+
+class Choice(NamedTuple):
+    """All that decides a run, so that it can be repeated."""
+
+    rules: Sequence[str | Path | Pack] = ()  # packs by name, files, or what has been loaded
+    fetch: Sequence[str] = ()
+    feed: Sequence[str] = ()
+    allow: Sequence[str] = ()
+    disable: Sequence[str] = ()
+    params: Mapping[str, Any] = {}
+    inputs: Mapping[str, str] = {}  # each with its type and shape, or ""
+    values: Mapping[str, Any] = {}
+    only_ops: Collection[str] | None = None
+    freeze: bool = False
+    checkpoint: Path | None = None
+    signature: str | None = None
+    tags: Collection[str] | None = None
+
+    def pack(self, dialect: str) -> Pack:
+        pack = loader.load(self.rules or [DEFAULT_PACK], dialect)
+        if self.only_ops is not None:
+            lowering = loader.load([LOWERING_PACK], dialect)
+            patterns = [rule for rule in lowering.rules if rule.file == LOWERING_PACK]
+            lowering.spared = dict.fromkeys(patterns, frozenset(self.only_ops))
+            pack.merge(lowering)
+        for tag in self.allow:
+            pack.allow(tag)
+        for name in self.disable:
+            pack.disable(name)
+        for name, value in self.params.items():
+            pack.set(name, value)
+        return pack
+
+
+class Optimized(NamedTuple):
+    model: Model
+    journal: Journal
+    pack: Pack
+    is_fixed_point: bool  # else it stopped after as many rewrites as it was asked to make
+    held_back: Counter[tuple[str, ...]]  # the rewrites that each set of tags would allow
+    notes: list[str]
+    seconds: Mapping[str, float]  # by rule, if they were measured
+
+
+def prepare(model: Model, choice: Choice, run: Run) -> tuple[Model, list[str]]:
+    """Narrow, freeze, pin and cut a model as chosen. This may change it, or give another."""
+    model.select(choice.tags, choice.signature)
+    notes: list[str] = []
+    if choice.freeze or choice.checkpoint:
+        model, changes, notes = model.freeze(choice.checkpoint, choice.fetch, choice.feed)
+        for change in changes:
+            run.recorder.note("freeze", **change._asdict())
+    else:
+        boundary.pin_fetches(model, choice.fetch)
+    for name, declared in choice.inputs.items():
+        _edit(model, run, "input", name, boundary.cut, declared)
+    for name, value in choice.values.items():
+        _edit(model, run, "set", name, boundary.fix, value)
+    boundary.pin_feeds(model, choice.feed)
+    return model, notes
+
+
+def _edit(
+    model: Model, run: Run, flag: str, name: str, plan: Callable[[Site, Value, Any], Plan], to: Any
+) -> None:
+    for program, graph, node, port in list(boundary.locate(model, name, f"--{flag}")):
+        run.recorder.program = model.programs.index(program)
+        site = Site(Setting.plain(program), graph)
+        try:
+            if not node.outputs:
+                raise Refusal("match", f"{node.op} gives no value")
+            run.commit(flag, site, node, plan(site, node.output(port or 0), to))
+        except Refusal as refusal:
+            raise ModelError(f"{model.path}: --{flag} `{name}`: {refusal.reason}") from None
+
+
+def optimize(
+    model: Model,
+    choice: Choice,
+    *,
+    detail: Detail = Detail.NODES,
+    stop_after: int | None = None,
+    progress: Progress | None = None,
+    timed: bool = False,
+) -> Optimized:
+    """Rewrites `model` itself; give it a copy to keep the original.
+
+    Freezing, cutting and pinning count as rewrites, but `stop_after` never leaves them out.
+    """
+    pack = choice.pack(model.dialect.name)
+    journal = Journal({"model": str(model.path), "dialect": model.dialect.name})
+    run = Run(pack, Recorder(journal, detail), model.node_count, model.size)
+    model, notes = prepare(model, choice, run)
+    run.stop_after, run.progress = stop_after, progress
+    run.seconds = defaultdict(float) if timed else None
+    is_fixed_point = False
+    with suppress(Stop):
+        for run.recorder.program, program in enumerate(model.programs):
+            run.rewrite(program)
+        is_fixed_point = True
+    held_back = run.recorder.held_back
+    return Optimized(model, journal, pack, is_fixed_point, held_back, notes, run.seconds or {})

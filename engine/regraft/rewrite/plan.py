@@ -1,0 +1,64 @@
+"""A rewrite that has been worked out, and not yet made."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from regraft.ir.attrs import Attrs
+from regraft.ir.draft import Draft
+from regraft.ir.graph import Node, Value
+
+
+class Move:
+    """Where the dependents of one root go."""
+
+    __slots__ = ("heir", "root", "stays", "successors", "values", "waits")
+
+    def __init__(self, root: Node, values: dict[Value, Value], heir: Node | None = None) -> None:
+        self.root = root
+        self.values = values  # for each of its outputs that is replaced, what replaces it
+        self.heir = heir  # what stands for the node as a whole; a new one takes its name
+        self.stays = False  # whether it still serves the users of its other outputs
+        self.waits: Sequence[Node] = ()  # the control inputs that its users inherit
+        self.successors: Sequence[Node] = ()  # what its followers wait for instead
+
+
+class Change(NamedTuple):
+    """An edit to a node that stays. None leaves a part as it is."""
+
+    node: Node
+    attrs: Attrs | None = None
+    device: str | None = None
+    controls: Sequence[Node] | None = None
+
+
+class Plan:
+    """The rule says what stands for what; `gate.admit` checks that and adds the control edges.
+
+    The roots and `inner` are the nodes that the result stands in for. Of their other inputs, each
+    is an input of the result, `consumed` by it while the rule ran, or `dropped`.
+    """
+
+    # Most plans have few of these parts.
+    inner: Sequence[Node] = ()
+    consumed: Sequence[tuple[Node, Value]] = ()  # each with the node that took it
+    dropped: Sequence[tuple[Node, Value]] = ()
+    inspected: Sequence[Value] = ()  # every value whose op the pattern relies on
+    may_share: Sequence[Node] = ()
+    changes: Sequence[Change] = ()
+    doomed: Sequence[Node] = ()  # removed though they use each other, or have effects
+    bindings: Mapping[str, Any] = {}
+    growth = 0  # bytes
+    is_semantic = False
+    is_computed = False  # whether its results were computed from the root, not asserted by a rule
+    is_bypass = False  # whether the root only ordered others, and its move says how that is kept
+    is_merge = False  # whether the heir is an equal node, with the same inputs and controls
+
+    def __init__(self, draft: Draft, moves: Sequence[Move] = ()) -> None:
+        self.draft = draft
+        self.moves = moves
+
+    @property
+    def replaced(self) -> list[Node]:
+        return [*(move.root for move in self.moves), *self.inner]

@@ -1,0 +1,2 @@
+description: Every rewrite that keeps every answer.
+include: [prune, inline, fold, neutral, control, dedup, unify]

@@ -1,0 +1,24 @@
+"""The `test` lines of every shipped rule."""
+
+import pytest
+
+from regraft import dialects
+from regraft.lang.loader import Loader
+from regraft.rewrite import examples
+
+LOADER = Loader()
+RULES = [(dialect, rule) for dialect in dialects.NAMES for rule in LOADER.shipped_rules(dialect)]
+
+
+@pytest.mark.parametrize("dialect", dialects.NAMES)
+def test_shipped_packs_pass_the_checks_that_users_packs_must(dialect):
+    loader = Loader(strict=True)
+    loader.shipped_rules(dialect)
+    assert not loader.problems, "\n".join(map(str, loader.problems))
+
+
+@pytest.mark.parametrize("rule", [pytest.param(r, id=f"{d}-{r.name}") for d, r in RULES])
+def test_examples(rule):
+    for example in rule.examples:
+        assert not (problem := examples.check(rule, example).problem), f"{example.text}: {problem}"
+    assert rule.builtin or {"rewrite", "warns"} & {example.outcome for example in rule.examples}
