@@ -87,8 +87,9 @@ class Scene:
     def expect_elements(self, tensor, elements):
         self.expected.append((tensor, "elements", elements))
 
-    def read(self):
-        self.program = formats.from_bytes(self.graph.as_graph_def().SerializeToString()).programs[0]
+    def read(self, graph_def=None):
+        data = (graph_def or self.graph.as_graph_def()).SerializeToString()
+        self.program = formats.from_bytes(data).programs[0]
         self.facts = Facts(Calls(self.program), self.program.main)
 
     def fact(self, tensor):

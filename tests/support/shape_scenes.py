@@ -300,6 +300,43 @@ def resources(s):
 
 
 @scene
+def an_assignment_to_one_of_two_variables(s):
+    first, second = resource(s, "first", ONES), resource(s, "second", ONES)
+    either = tf.cond(s.input(dtype=bool), lambda: first, lambda: second)
+    s.before.append(raw.AssignVariableOp(resource=either, value=ONES.T))
+    s.expect(read(first), None)
+    s.expect(read(second), None)
+
+
+@scene
+def a_new_shape_that_is_handed_down_a_long_line(s):
+    value = s.input("n", 3)
+    for index in range(8):
+        handle = resource(s, f"link{index}", ONES)
+        s.before.append(raw.AssignVariableOp(resource=handle, value=value))
+        value = read(handle)
+    s.expect(value, None)
+
+
+@scene
+def an_assignment_in_a_branch(s):
+    kept, changed = resource(s, "kept", ONES), resource(s, "changed", ONES)
+    other = s.input("n", 3)
+
+    def assign(handle, value):
+        raw.AssignVariableOp(resource=handle, value=value)
+        return 0
+
+    @tf.function(autograph=False)
+    def choose(chosen):
+        return tf.cond(chosen, lambda: assign(changed, other), lambda: assign(kept, ONES))
+
+    s.before.append(choose(s.input(dtype=bool)).op)
+    s.expect(read(kept), [4, 3])
+    s.expect(read(changed), None)
+
+
+@scene
 def lists(s):
     x, f32 = s.input(5, "batch", 4), {"element_dtype": tf.float32}
     rows = raw.TensorListFromTensor(tensor=x, element_shape=[-1, 4])
@@ -313,6 +350,11 @@ def lists(s):
     s.expect(first(rows), ["batch", 4])
     s.expect(stacked(rows), [5, "batch", 4])
     s.expect(first(raw.TensorListSetItem(input_handle=rows, index=0, item=ONES.T)), [None, 4])
+    grown = raw.TensorListSetItem(
+        input_handle=rows, index=6, item=ONES.T, resize_if_index_out_of_bounds=True
+    )
+    s.expect(first(grown), [None, 4])
+    s.expect_elements(raw.TensorListLength(input_handle=grown), None)
     s.expect(stacked(raw.TensorListResize(input_handle=rows, size=7)), [7, None, 4])
     gathered = raw.TensorListGather(input_handle=rows, indices=[0, 1], element_shape=-1, **f32)
     s.expect(gathered, [2, "batch", 4])

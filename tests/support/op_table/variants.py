@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from regraft.dialects.tf import registry
-from regraft.ir.dtypes import BOOL, C64, F32, F64, I32, I64, NAMED, STRING
+from regraft.ir.dtypes import BOOL, C64, F32, I32, I64, NAMED, STRING
 from regraft.ir.tensor import Tensor
 
 _NAMES = "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128 string"
@@ -28,11 +28,12 @@ def edges(dtype):
         values = {n for size in sizes for n in (size, -size) if info.min <= n <= info.max}
         return np.array(sorted(values), dtype.numpy)
     if dtype.kind == "complex":
-        parts = edges(F32 if dtype is C64 else F64)[[0, 1, 2, 8, 15, 20, 22, 24]]
+        info = np.finfo(dtype.numpy)
+        parts = np.array([0, -0.0, info.tiny / 4, 0.5, -2.5, info.max, np.inf, np.nan], info.dtype)
         return np.stack(np.meshgrid(parts, parts), -1).view(dtype.numpy).ravel()[::3]
     info = ml_dtypes.finfo(dtype.numpy)
     tiny, huge = float(info.smallest_normal), float(info.max)
-    sizes = (0.0, tiny / 4, tiny * 1.5, 0.1, 0.5, 1, 1.5, 2.5, 7, 100, huge, math.inf)
+    sizes = (0.0, tiny / 4, tiny, tiny * 1.5, 0.1, 0.5, 1, 1.5, 2.5, 7, 100, huge, math.inf)
     return np.array([*(n for size in sizes for n in (size, -size)), math.nan]).astype(dtype.numpy)
 
 

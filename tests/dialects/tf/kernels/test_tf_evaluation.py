@@ -46,6 +46,7 @@ def little_memory():
         (Sample.of("Cast", real(65520), DstT=F16), np.float16(np.inf)),
         (Sample.of("Cast", real(257), DstT=BF16), np.array(256, BF16.numpy)),
         (Sample.of("Mul", real(1e-40), real(1e30)), real(0)),
+        (Sample.of("Cumprod", real([1e-30, 1e-10, 1e30]), i(0)), real([1e-30, 0, 0])),
         (Sample.of("Max", f(0), i(0)), real(-np.inf)),
         (Sample.of("Min", i([]), i(0)), i(2**31 - 1)),
         (Sample.of("Sum", ones(5000), i(0)), real(5000)),

@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 from support.claims import Scene
-from support.shape_scenes import SCENES, loop, raw, shape
+from support.shape_scenes import ONES, SCENES, loop, raw, read, reference, resource, shape
 
 from regraft.dialects.tf.dialect import DIALECT
 from regraft.ir.facts import same_shape
@@ -73,6 +73,15 @@ def test_a_body_is_told_only_what_holds_in_every_iteration(s):
     assert given.keys() == {node.attrs["cond"].name, node.attrs["body"].name}
     *_, grown, counter, captured = given[node.attrs["body"].name]
     assert (grown.shape, counter.const, captured.elements) == ((None, 4), None, (7,))
+
+
+def test_an_unknown_op_may_reshape_the_variables_it_is_given(s):
+    given = [reference(s, ONES), resource(s, "given", ONES)]
+    reads = [tf.identity(given[0]), read(given[1]), read(resource(s, "other", ONES))]
+    graph = s.graph.as_graph_def()
+    graph.node.add(name="custom", op="Custom", input=[tensor.name for tensor in given])
+    s.read(graph)
+    assert [s.fact(tensor).shape for tensor in reads] == [None, None, (4, 3)]
 
 
 def test_cudnn_rnn_agrees_with_its_shape_function(s):

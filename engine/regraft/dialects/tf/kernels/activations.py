@@ -121,8 +121,9 @@ def _sqrt_grad(y: Array, dy: Array) -> Array:
 
 
 def _rsqrt_grad(y: Array, dy: Array) -> Array:
-    result = multiply(multiply(multiply(y, y), like(y, -0.5)), multiply(dy, y))
-    return _either(_unless_zero(dy, result), _unless_zero(multiply(dy, y), result))
+    square, product, factor = multiply(y, y), multiply(dy, y), like(y, -0.5)
+    scalar = _unless_zero(dy, multiply(multiply(product, factor), square))
+    return _either(scalar, _unless_zero(product, multiply(multiply(square, factor), product)))
 
 
 def _reciprocal_grad(y: Array, dy: Array) -> Array:

@@ -130,14 +130,18 @@ def _doubted(program: Program, shapes: dict[Tensor, Shape | None]) -> Iterator[T
 
 def _targets(node: Node, inputs: Sequence[Fact]) -> list[Tensor | None]:
     if node.op == "Assign":
-        sources = reachable(
-            [node.inputs[0].node],
-            lambda ref: [value.node for value in ref.inputs if value.node.traits & REFERENCE],
-        )
-        return [_key(source) for source in sources if source.op in _VARIABLES]
+        return _referred_to(node.inputs[:1])
     if node.traits & UNKNOWN:
-        return [key for fact in inputs if (key := _key_in(fact)) is not None]
+        return [*_referred_to(node.inputs), *filter(None, map(_key_in, inputs))]
     return [_key_in(inputs[0])]
+
+
+def _referred_to(values: Sequence[Value]) -> list[Tensor | None]:
+    def references(values: Sequence[Value]) -> list[Node]:
+        return [value.node for value in values if value.node.traits & REFERENCE]
+
+    sources = reachable(references(values), lambda node: references(node.inputs))
+    return [_key(source) for source in sources if source.op in _VARIABLES]
 
 
 def _key_in(handle: Fact) -> Tensor | None:
