@@ -1,0 +1,3 @@
+dialect: hlo
+description: Every rewrite that keeps every answer.
+include: [prune, fold, arithmetic, dedup, unify]
