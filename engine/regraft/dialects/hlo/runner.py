@@ -1,0 +1,83 @@
+"""Running XLA's modules, as `regraft.audit.runners.Runner` describes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from regraft.dialects.hlo import runtime
+from regraft.errors import ModelError
+from regraft.ir.dtypes import BOOL, Array
+from regraft.ir.graph import Node
+from regraft.ir.model import Model
+
+LIBRARY, PACKAGE, EXTRA = "XLA", "jax", "xla"
+
+_TRANSFERS = ("infeed", "outfeed", "send", "recv")
+# The custom calls that are known to do nothing but compute, by how their targets start.
+_COMPUTING = ("lapack_", "blas_", "ducc_", "TopK", "ApproxTopK", "Sharding", "__onednn$")
+
+
+class Session:
+    def __init__(
+        self,
+        model: Model,
+        *,
+        checkpoint: Path | None = None,
+        allow_io: bool = False,
+        like: Session | None = None,
+    ) -> None:
+        nodes = (node for graph in model.programs[0].graphs for node in graph)
+        if not allow_io and (node := next(filter(_reaches_outside, nodes), None)):
+            raise ModelError(
+                f"{model.path}: {node.op} `{node.name}` may reach outside the module, "
+                "so it is not run; give --allow-io if you trust the module"
+            )
+        self._path, self._executable = model.path, runtime.compile_module(model)
+
+    def run(self, feeds: Mapping[str, Array], fetches: Sequence[str]) -> list[Array]:
+        try:
+            return runtime.execute(self._executable, list(feeds.values()))
+        except (RuntimeError, ValueError, TypeError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise ModelError(f"{self._path}: XLA cannot run it: {reason}") from None
+
+    def variables(self, fetches: Sequence[str]) -> dict[str, Array]:
+        return {}
+
+    def close(self) -> None:
+        del self._executable
+
+
+open_session = Session
+
+
+def _reaches_outside(node: Node) -> bool:
+    if node.op == "custom_call":
+        return not node.attrs.get("custom_call_target", "").startswith(_COMPUTING)
+    return node.op in _TRANSFERS
+
+
+def interpret(
+    node: Node, inputs: Sequence[Any], invoke: Callable[[str, Sequence[Any]], Sequence[Any]]
+) -> Sequence[Any] | None:
+    attrs = node.attrs
+    if node.op == "tuple":
+        return [tuple(inputs)]
+    if node.op == "get_tuple_element":
+        return [inputs[0][attrs["index"]]]
+    if node.op == "opt_barrier" or (node.op == "copy" and type(inputs[0]) is tuple):
+        return inputs
+    if node.op in ("call", "fusion"):
+        return invoke(attrs["to_apply" if node.op == "call" else "calls"].name, inputs)
+    if node.op == "while":
+        while invoke(attrs["condition"].name, inputs)[0].array:
+            inputs = invoke(attrs["body"].name, inputs)
+        return inputs
+    if node.op == "conditional":
+        branches, index = attrs["branch_computations"], int(inputs[0].array)
+        index = 1 - index if inputs[0].dtype is BOOL else index
+        index = index if 0 <= index < len(branches) else len(branches) - 1
+        return invoke(branches[index].name, [inputs[1 + index]])
+    return None

@@ -1,0 +1,202 @@
+"""A model in a TensorFlow session. Only this file needs TensorFlow, and only when it is used."""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regraft.dialects.tf import outside, references, writer
+from regraft.dialects.tf.freeze import assets, checkpoint, frozen
+from regraft.dialects.tf.meta_graph import MetaGraphModel
+from regraft.errors import ModelError
+from regraft.ir.dtypes import Array
+from regraft.ir.graph import Node
+from regraft.ir.model import Model
+
+_TIMEOUT_SECONDS = 300  # of one run: random inputs can keep a loop from ending
+_VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
+_ASSIGNMENTS = ("Assign", "AssignVariableOp")
+
+
+@cache
+def _tensorflow() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # It rewrites graphs too.
+    import tensorflow
+
+    tensorflow.get_logger().setLevel("ERROR")
+    return tensorflow.compat.v1
+
+
+class Session:
+    """Variables are restored from the model's checkpoint, if it has one.
+
+    The others start as in the session `like`; else as their initializers say; else at random.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        checkpoint: Path | None = None,
+        allow_io: bool = False,
+        like: Session | None = None,
+    ) -> None:
+        self._tf = tf = _tensorflow()
+        self._path, self._program, self._allow_io = model.path, model.programs[0], allow_io
+        self._like = like
+        self._random_names: set[str] = set()
+        self._own_paths: dict[Node, bytes] = {}
+        self._unrestored = {node for node in self._program.main if node.op in _VARIABLES}
+        self._starts: dict[str, Array] = {}
+        config = tf.ConfigProto(inter_op_parallelism_threads=1, device_count={"GPU": 0})
+        config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.operation_timeout_in_ms = 1000 * _TIMEOUT_SECONDS
+        config.allow_soft_placement = True
+        graph_def = tf.GraphDef.FromString(b"".join(writer.graph_def(self._program)))
+        self._prepare(graph_def, config.SerializeToString())
+        with self._refusals("load"), tf.Graph().as_default() as graph:
+            tf.import_graph_def(graph_def, name="")
+            self._session = tf.Session(graph=graph, config=config)
+        if isinstance(model, MetaGraphModel):
+            self._load(model, checkpoint)
+
+    def run(self, feeds: Mapping[str, Array], fetches: Sequence[str]) -> list[Array | None]:
+        names = [self._fetchable(name) for name in fetches]
+        feeds = {self._fetchable(name): value for name, value in feeds.items()}
+        for node in self._needed(names, feeds):
+            if node in self._unrestored:
+                self._start(node)
+        return [None if value is None else _array(value) for value in self._run(names, feeds)]
+
+    def variables(self, fetches: Sequence[str]) -> dict[str, Array]:
+        nodes = [node for node in self._needed(fetches, ()) if node.op in _VARIABLES]
+        with self._refusals("run"):
+            values = self._session.run({node.name: self._read(node) for node in nodes})
+        return {name: _array(value) for name, value in values.items()}
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _prepare(self, graph_def: Any, config: bytes) -> None:
+        """Put all on the CPU, keep Grappler out of calls, and seed each random op by its name."""
+        inner = (node for function in graph_def.library.function for node in function.node_def)
+        for node in graph_def.node:
+            node.attr.pop("_output_shapes", None)  # A stale one would be refused.
+        for node in (*graph_def.node, *inner):
+            node.device = ""
+            if node.op.endswith("PartitionedCall"):
+                node.attr.pop("config", None)
+                node.attr["config_proto"].s = config
+            op = self._program.dialect.op(node.op)
+            if op and "seed2" in op.attrs and not (node.attr["seed"].i or node.attr["seed2"].i):
+                self._random_names.add(node.name)
+                seed = zlib.crc32(self._name_before_inlining(node.name).encode())
+                node.attr["seed"].i, node.attr["seed2"].i = 1, seed
+
+    def _name_before_inlining(self, name: str) -> str:
+        parts, known = name.split("/"), self._like._random_names if self._like else ()
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next((ending for ending in endings if ending in known), name)
+
+    def _load(self, model: MetaGraphModel, given: Path | None) -> None:
+        """What TensorFlow's loader does: restore the variables, then run the init ops."""
+        main, meta = self._program.main, self._program.origin.meta.proto
+        own, folder = model.companion_files()
+        for node, path in assets.locate(main, meta, folder).items():
+            if Path(os.path.normpath(path)).is_relative_to(folder):
+                self._own_paths[node] = os.fsencode(path)
+        prefix = checkpoint.prefix_of(given or own).resolve()
+        is_saved = Path(f"{prefix}.index").exists()
+        saver, steps = meta.saver_def, frozen._init_names(meta)
+        filename = references.locate(main, saver.filename_tensor_name)
+        if given and not is_saved:
+            raise ModelError(f"{given}: there is no checkpoint")
+        if filename and is_saved:
+            self._own_paths[filename[0]] = os.fsencode(prefix)
+            steps.insert(0, saver.restore_op_name)
+        for step in (name for name in steps if references.locate(main, name)):
+            self._unrestored.difference_update(self._needed([step], ()))
+            self._run([step], {})
+
+    def _start(self, variable: Node) -> None:
+        self._unrestored.remove(variable)
+        value = self._like._starts.get(variable.name) if self._like else None
+        if value is None:
+            value = self._starts[variable.name] = self._first_value(variable)
+        raw, handle = self._tf.raw_ops, self._tensor(variable)
+        with self._refusals("run"), self._session.graph.as_default():
+            given = self._tf.placeholder(self._tf.as_dtype(handle.op.get_attr("dtype")))
+            if variable.op == "VarHandleOp":
+                assign = raw.AssignVariableOp(resource=handle, value=given)
+            else:
+                assign = raw.Assign(ref=handle, value=given, validate_shape=False).op
+            self._session.run(assign, {given: value})
+
+    def _first_value(self, variable: Node) -> Array:
+        for user in variable.outputs[0].uses:
+            if user.op in _ASSIGNMENTS and user.name.startswith(f"{variable.name}/Assign"):
+                needed = outside.needed([user.inputs[1].node], ())
+                if not any(node is variable or node.op == "Placeholder" for node in needed):
+                    return _array(self.run({}, [user.inputs[1].name])[0])
+        shape = [size or 0 for size in variable.attrs["shape"].dims or ()]
+        draws = np.random.default_rng(zlib.crc32(variable.name.encode()))
+        dtype = variable.attrs["dtype"]
+        if dtype.kind == "string":
+            return np.full(shape, b"", object)
+        return np.asarray(draws.uniform(0, 0.1, shape)).astype(dtype.numpy)
+
+    def _read(self, variable: Node) -> Any:
+        handle = self._tensor(variable)
+        if variable.op != "VarHandleOp":
+            return handle
+        with self._session.graph.as_default():
+            dtype = handle.op.get_attr("dtype")
+            return self._tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)
+
+    def _tensor(self, node: Node) -> Any:
+        return self._session.graph.get_tensor_by_name(f"{node.name}:0")
+
+    def _fetchable(self, name: str) -> str:
+        _, node, port = self._program.find(name)
+        return f"{node.name}:{port or 0}" if node.outputs else node.name
+
+    def _needed(self, fetches: Sequence[str], feeds: Any) -> dict[Node, None]:
+        find = self._program.find
+        fed = {node.output(port or 0) for _, node, port in map(find, feeds)}
+        targets = (find(name)[1] for name in fetches if name not in feeds)
+        return outside.needed(targets, fed)
+
+    def _run(self, fetches: list[str], feeds: Mapping[str, Any]) -> list[Any]:
+        paths = {n: path for n, path in self._own_paths.items() if f"{n.name}:0" not in feeds}
+        feeds = {**{f"{node.name}:0": path for node, path in paths.items()}, **feeds}
+        nodes = self._needed(fetches, feeds)
+        if not self._allow_io and (node := outside.first_contact(self._program, nodes, paths)):
+            raise ModelError(
+                f"{self._path}: {node.op} `{node.name}` {outside.contact(node)}, so it is not run; "
+                "give --allow-io if you trust the model"
+            )
+        with self._refusals("run"):
+            return list(self._session.run(fetches, feeds))
+
+    @contextmanager
+    def _refusals(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (self._tf.errors.OpError, ValueError, TypeError, KeyError, RuntimeError) as error:
+            cause = error.__context__ if hasattr(error.__context__, "message") else error
+            lines = str(getattr(cause, "message", cause)).strip().splitlines()
+            reason = " ".join(" ".join(lines[:3]).split())[:400]
+            raise ModelError(f"{self._path}: TensorFlow cannot {verb} it: {reason}") from None
+
+
+def _array(value: Any) -> Array:
+    return np.asarray(value, object if isinstance(value, bytes) else None)
