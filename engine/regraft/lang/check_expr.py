@@ -180,7 +180,7 @@ class ExprChecker:
             raise Mistake(term, "misplaced", "a type belongs in a pattern, or in a test's graph")
         annotation = term.parts[0]
         const, element, dims = type_parts(annotation)
-        name = element and _SOME_TYPE.get(element.text, element.text)
+        name = _SOME_TYPE.get(element.text, element.text) if element else "any"
         dtype = type_named(element._replace(text=name)) if element and name != "any" else None
         sizes = dims and tuple(
             int(float(dim.text)) if dim.kind == "number" else dim.text.strip("_") or None

@@ -234,9 +234,9 @@ class PatternChecker:
 
     def _value_call(self, call: Syntax) -> Pattern:
         name, scope = call.text, self.scope
-        if definition := scope.patterns.get((name, len(call.parts))):
-            if all(part.kind not in ("keyword", "rest", "star", "control") for part in call.parts):
-                return self._named(call, definition)
+        is_plain = all(p.kind not in ("keyword", "rest", "star", "control") for p in call.parts)
+        if is_plain and (definition := scope.patterns.get((name, len(call.parts)))):
+            return self._named(call, definition)
         if name == "splat":
             if len(call.parts) != 1:
                 raise Mistake(call.head, "arity", "`splat` takes one value")
@@ -269,7 +269,7 @@ class PatternChecker:
         if op:
             signatures.check_inputs(op, call, given.positional)
         attrs = {
-            name: self.datum(keyword.parts[0], op and signatures.attr_spec(op, keyword))
+            name: self.datum(keyword.parts[0], signatures.attr_spec(op, keyword) if op else None)
             for name, keyword in given.keywords.items()
         }
         if op and not given.rests and (missing := signatures.without_default(op, attrs)):

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
-import regraft.packs
-
-SHIPPED = Path(regraft.packs.__file__).resolve().parent
+SHIPPED = Path(import_module("regraft.packs").__path__[0]).resolve()
 ENTRY_POINT_GROUP = "regraft.packs"
 PACK_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (*PACK_SUFFIXES, ".rules")

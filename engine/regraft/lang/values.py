@@ -382,7 +382,7 @@ def items_of(value: Any) -> tuple[Any, ...]:
     """The items of a list, or of an array along its first axis."""
     if isinstance(value, np.ndarray) and value.ndim:
         require_items(len(value))
-        return plain(value) if value.ndim == 1 and value.dtype.kind in "iub" else tuple(value)  # type: ignore[no-any-return]
+        return plain(value) if value.ndim == 1 and value.dtype.kind in "iub" else tuple(value)
     if not is_list(value):
         raise TypeError(f"{describe(value)} is no list")
     return tuple(value)

@@ -19,7 +19,7 @@ from regraft.lang.values import Amendment, Sketch
 from regraft.rewrite import gate
 from regraft.rewrite.build import Builder
 from regraft.rewrite.commit import release
-from regraft.rewrite.goals import Alias, Match, Subject, node_of
+from regraft.rewrite.goals import Alias, Match, Subject, node_of, subjects_of
 from regraft.rewrite.match import Matcher
 from regraft.rewrite.plan import Change, Move, Plan
 from regraft.rewrite.site import Site
@@ -72,7 +72,7 @@ def _rank(skip: Skip) -> int:
 
 
 def _matches(matcher: Matcher, case: Case, node: Node) -> Iterator[Match]:
-    subjects: Sequence[Subject] = node.outputs or [node]
+    subjects = subjects_of(node)
     for subject in subjects:
         if subject is subjects[0] or (isinstance(subject, Value) and subject.uses):
             for match in matcher.matches(subject, case.roots, case.links):
@@ -189,12 +189,13 @@ def _drop_unneeded(site: Site, plan: Plan) -> None:
 
 
 def _classify(plan: Plan, case: Case, match: Match) -> None:
-    """Tell the matched nodes that the result stands in for from those that it only leaves behind."""
+    """Tell the matched nodes that the result stands in for from those that it leaves behind."""
     used = set(case.used)
     for name, subject, _ in match.places:
         if type(subject) is Alias and name in used:
             used.add(subject.name)
-    above, bound = set(), set()
+    above: set[Subject] = set()
+    bound: set[Value] = set()
     for name, subject, path in match.places:
         if name in used and type(subject) is not Alias:
             parts = subject if type(subject) is tuple else (subject,)

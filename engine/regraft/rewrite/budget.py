@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from typing import NoReturn
 
 from regraft import limits
 from regraft.errors import NoFixedPointError
@@ -41,9 +40,9 @@ class Budget:
         # Taking a wide node apart one input at a time makes many edges, and still ends.
         self._work -= 1 + len(done.added) + max(0, self._recent[-1][1])
         if generation > limits.GENERATIONS or self._work < 0:
-            self.give_up(f" at `{root.name[:200]}`")
+            raise self.failure(f" at `{root.name[:200]}`")
 
-    def give_up(self, place: str = "") -> NoReturn:
+    def failure(self, place: str = "") -> NoFixedPointError:
         counts = Counter(rule for rule, _ in self._recent)
         repeated = [rule for rule, count in counts.items() if count * 4 >= max(counts.values())]
         names = sorted(rule.name for rule in repeated)
@@ -52,4 +51,4 @@ class Budget:
             doing = f"{'keep' if len(names) > 1 else 'keeps'} growing the graph"
         else:
             doing = "undo each other" if len(names) > 1 else "keeps rewriting its own result"
-        raise NoFixedPointError(f"no fixed point: {listed} {doing}{place}", tuple(names))
+        return NoFixedPointError(f"no fixed point: {listed} {doing}{place}", tuple(names))

@@ -22,7 +22,7 @@ _LITERAL_TYPES = {"f": dtypes.F32, "c": dtypes.C64, "i": dtypes.I32}
 
 
 class Builder:
-    """A type is taken from the graph's values first, then from what is wanted, then from literals."""
+    """A type comes from the graph's values first, then from what is wanted, then from literals."""
 
     def __init__(self, site: Site, draft: Draft, evaluate: Evaluator) -> None:
         self.site = site
@@ -45,7 +45,7 @@ class Builder:
 
     def spread(self, items: Sequence[Any]) -> list[Any]:
         """`items`, with the outputs of each `*Op(…)` in its place."""
-        flat = []
+        flat: list[Any] = []
         for item in items:
             is_run = type(item) is Output and item.port is None
             flat += self.node(item.sketch).outputs if is_run else [item]

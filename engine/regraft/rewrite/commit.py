@@ -16,7 +16,7 @@ from regraft.rewrite.site import Site
 class Outcome(NamedTuple):
     removed: list[Node]
     added: list[Node]
-    edited: dict[Node, None]  # the nodes that stay, with other inputs or attributes
+    edited: list[Node]  # the nodes that stay, with other inputs or attributes
     relieved: list[Node]  # those that lost a user, and stay
 
 
@@ -52,8 +52,12 @@ def commit(site: Site, plan: Plan) -> Outcome:
     site.allowance.left -= plan.growth
     relieved = _erase_unused(graph, plan, [*added, *loosened], removed)
     release(site, removed)
-    added, removed = [n for n in added if n.alive], [n for n in removed if n not in added]
-    return Outcome(removed, added, {n: None for n in edited if n.alive}, relieved)
+    return Outcome(
+        [node for node in removed if node not in added],
+        [node for node in added if node.alive],
+        [node for node in edited if node.alive],
+        relieved,
+    )
 
 
 def _add(site: Site, plan: Plan) -> dict[Node, None]:

@@ -107,7 +107,7 @@ class Driver:
                 if any(callee in changed for callee in program.callees(graph)):
                     changed.add(graph)
                     settled.pop(graph, None)
-        self.run.budget.give_up()
+        raise self.run.budget.failure()
 
     def _set_up(self) -> tuple[Setting, list[Graph]]:
         program, run = self.program, self.run
@@ -136,7 +136,7 @@ class Driver:
             if self.run.recorder.steps == steps:
                 return steps > first_step
             site.refresh()
-        self.run.budget.give_up()
+        raise self.run.budget.failure()
 
     def _pass(self, site: Site) -> None:
         run = self.run

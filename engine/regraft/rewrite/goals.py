@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from regraft.ir.graph import Node, Value
@@ -115,6 +116,10 @@ class Alias(NamedTuple):
 
 def node_of(subject: Subject) -> Node:
     return subject.node if isinstance(subject, Value) else subject
+
+
+def subjects_of(node: Node) -> Sequence[Subject]:
+    return node.outputs if node.outputs else [node]
 
 
 def subject_of(node: Node) -> Subject:

@@ -60,7 +60,7 @@ class Index:
         return found
 
     def _rooted_at(self, op: str) -> Candidates:
-        found = []
+        found: list[tuple[Rule, Sequence[Case]]] = []
         for rule in self._rules:
             if op in self._spared.get(rule, ()):
                 continue
@@ -94,7 +94,7 @@ def _sift(found: Candidates, commutes: int, inputs: Any) -> tuple[Candidates, in
 
 
 def _fits(pattern: Pattern, outline: Outline) -> bool:
-    """False only if no value with this outline can match. Of the root, only the inputs are known."""
+    """False only if no value with this outline can match. A root has only its inputs."""
     if isinstance(pattern, forms.Bind):
         return pattern.inner is None or _fits(pattern.inner, outline)
     if isinstance(pattern, forms.Named):

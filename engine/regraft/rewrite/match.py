@@ -39,6 +39,7 @@ from regraft.rewrite.goals import (
     Swap,
     node_of,
     subject_of,
+    subjects_of,
 )
 
 _FAIL: Goals = ()
@@ -195,7 +196,7 @@ class Matcher:
         if node not in self._entered:  # A large match may take long; only going back is limited.
             self._entered.add(node)
             self._budget += _STEPS_PER_INPUT * len(inputs)
-        goals = (pattern.inputs, inputs, below, rest)
+        goals: Goals = (pattern.inputs, inputs, below, rest)
         if node.traits & COMMUTES and len(inputs) == 2 and inputs[0] is not inputs[1]:
             goals = (Swap((pattern.inputs, inputs[::-1], below, rest)), subject, path, goals)
         if pattern.rest is None:
@@ -243,7 +244,7 @@ class Matcher:
             self._entered.add(shared.node)
             self._budget += _STEPS_PER_INPUT * len(found)
         for node in reversed(found):
-            for subject in reversed(node.outputs or [node]):
+            for subject in reversed(subjects_of(node)):
                 trail = (None, subject, None, self._trail)
                 goals = (goal.pattern, subject, None, rest)
                 self._choices.append((goals, self._bindings, trail, self._progress + 1))
@@ -305,7 +306,7 @@ class Matcher:
             return rest if at == len(sequence) else _FAIL
         run, later = pattern.items[item], pattern.items[item + 1 :]
         if not isinstance(run, forms.Run):
-            then = (From(pattern, item + 1, at + 1, at + 1), sequence, path, rest)
+            then: Goals = (From(pattern, item + 1, at + 1, at + 1), sequence, path, rest)
             return (run, sequence[at], path, then)
         fixed = sum(not isinstance(other, forms.Run) for other in later)
         end, may_stop_short = len(sequence) - fixed, fixed < len(later)

@@ -94,7 +94,7 @@ class Needs:
         return self.of_all((*node.inputs, *node.controls))
 
     def implied(self, met: Collection[Need]) -> set[Need]:
-        """Needs that are sure to have been met before those in `met`, as far as a short look shows."""
+        """The needs that come before those in `met`, as far as a short look shows."""
         found: set[Need] = set()
         level = set(met)
         while level and len(found) < _SEARCH + len(met):

@@ -19,7 +19,8 @@ def wire(site: Site, plan: Plan, replaced: list[Node]) -> None:
     made = list(draft.nodes)
     waits = [] if plan.is_merge else _waits(site, plan, replaced)
     for move in plan.moves:
-        _hand_over(site, plan, move, waits)
+        if code := _hand_over(site, plan, move, waits):
+            _forward(site, plan, move, waits, code)
     if waits or site.traits & t.ENTER:
         results = {value.node for move in plan.moves for value in move.values.values()}
         for node in made:
@@ -60,7 +61,8 @@ def _unevenly_needed(site: Site, plan: Plan) -> list[Need]:
     return in_order(everything)
 
 
-def _hand_over(site: Site, plan: Plan, move: Move, waits: list[Need]) -> None:
+def _hand_over(site: Site, plan: Plan, move: Move, waits: list[Need]) -> str | None:
+    """Settle where a root's dependents go. If it takes a forwarding node, say for which guard."""
     root, draft = move.root, plan.draft
     results = list(move.values.values())
     if move.heir is None and not move.stays:
@@ -71,23 +73,24 @@ def _hand_over(site: Site, plan: Plan, move: Move, waits: list[Need]) -> None:
     if move.stays and any(old.fetched for old in move.values):
         raise Refusal("protected", f"`{root.name}` is fetched, and must also stay", root)
     if not move.stays and root.pins & t.KEPT:
-        return _forward(site, plan, move, waits, "protected")
+        return "protected"
     if move.heir:
         move.successors = [move.heir]
         return None
     if waits and any(value.node.alive for value in results):
         met = results if len(results) == 1 else ()
         if _would_crowd(move, len(_thinned(site, waits, met))):
-            return _forward(site, plan, move, waits, "control")
+            return "control"
         move.waits = edges(site, draft, waits, met, plan.replaced)
     if root.followers and not move.stays:
         if any(is_gated(v) or v.node.traits & t.PSEUDO for v in results) and not site.tidies:
-            return _forward(site, plan, move, waits, "control")
+            return "control"
         after = [*(value for value in results if value.node.alive), *waits]
-        if any(_would_anchor_on(site, need, root) for need in _thinned(site, after, ())):
-            return _forward(site, plan, move, waits, "control")
+        if any(hangs_on(site, need, root) for need in _thinned(site, after, ())):
+            return "control"
         new = [value.node for value in results if not value.node.alive]
         move.successors = [*new, *edges(site, draft, after, (), plan.replaced)]
+    return None
 
 
 def _natural_heir(plan: Plan, move: Move) -> Node | None:
@@ -105,7 +108,7 @@ def _would_crowd(move: Move, waits: int) -> bool:
     return waits > _MOST_INHERITED or waits * len(users) > 4 * (waits + len(users))
 
 
-def _would_anchor_on(site: Site, need: Need, root: Node) -> bool:
+def hangs_on(site: Site, need: Need, root: Node) -> bool:
     """Whether the root is the very node that a gated value would need to hang edges on."""
     if not isinstance(need, Value) or not is_gated(need) or not root.traits & t.FORWARDS:
         return False
@@ -182,7 +185,7 @@ def tidied(site: Site, waits: Iterable[Need], inputs: Iterable[Value]) -> list[N
     met = set(needs.of_all(inputs))
     if met or len(wanted) > 1:
         met |= needs.implied(met.union(*wanted.values()))
-    kept = []
+    kept: list[Need] = []
     for wait, own in wanted.items():
         left = own - met
         met |= left

@@ -12,7 +12,7 @@ from regraft.ir.dtypes import Array
 from regraft.lang.functions.table import function
 from regraft.lang.values import array, broadcast, integer, integers, items_of, plain, require_size
 
-_ELEMENTWISE = {
+_ELEMENTWISE: dict[str, tuple[Any, str]] = {
     "abs(x)": (np.abs, "The magnitude of each element."),
     "sign(x)": (np.sign, "-1, 0 or 1 for each element."),
     "sqrt(x)": (np.sqrt, "The square root of each element."),

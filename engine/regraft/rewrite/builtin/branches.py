@@ -14,6 +14,7 @@ from regraft.lang.evaluate import Evaluator
 from regraft.lang.values import Sketch
 from regraft.rewrite import gate, wiring
 from regraft.rewrite.build import Builder
+from regraft.rewrite.needs import Need
 from regraft.rewrite.plan import Change, Move, Plan
 from regraft.rewrite.site import Site
 
@@ -35,7 +36,7 @@ def _decide(site: Site, branch: Node) -> Plan | None:
     plan = Plan(site.draft(branch))
     plan.doomed = list(dead)
     heir = site.dialect.make_forward(plan.draft, [data])
-    waits = [predicate, *branch.controls]
+    waits: list[Need] = [predicate, *branch.controls]
     heir.controls = dict.fromkeys(wiring.edges(site, plan.draft, waits, [data], dead))
     moves = [Move(branch, {branch.outputs[taken]: heir.outputs[0]}, heir)]
     changes = []

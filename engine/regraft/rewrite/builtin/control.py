@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from regraft.ir import traits as t
-from regraft.ir.graph import Node, Value
+from regraft.ir.graph import Node
 from regraft.rewrite import gate, wiring
-from regraft.rewrite.needs import Need, in_order, is_gated
+from regraft.rewrite.needs import Need, in_order
 from regraft.rewrite.plan import Change, Move, Plan
 from regraft.rewrite.site import Site
 
@@ -39,9 +39,8 @@ def _only_orders(site: Site, node: Node) -> bool:
 def _bypass(site: Site, node: Node) -> Plan | None:
     """Join its followers to what it waits for; or, if that takes more edges, leave a barrier."""
     waits: list[Need] = wiring.tidied(site, in_order(site.needs.behind(node)), ())
-    if any(isinstance(need, Value) and _lacks_anchor(site, need, node) for need in waits):
-        if node.traits & t.FORWARDS and is_gated(node.inputs[0]):
-            return None  # This is the anchor.
+    if any(wiring.hangs_on(site, need, node) for need in waits):
+        return None
     plan = Plan(site.draft(node))
     plan.is_bypass = True
     move = Move(node, {})
@@ -56,10 +55,6 @@ def _bypass(site: Site, node: Node) -> Plan | None:
         move.heir = site.dialect.make_barrier(plan.draft)
         move.heir.controls, move.successors = dict.fromkeys(sources), [move.heir]
     return gate.admit(site, plan)
-
-
-def _lacks_anchor(site: Site, value: Value, going: Node) -> bool:
-    return wiring.anchor_of(site, value, [going]) is None
 
 
 def _thin(site: Site, node: Node) -> Plan | None:

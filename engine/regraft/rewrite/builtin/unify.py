@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from regraft.ir import traits as t
@@ -17,7 +17,7 @@ class Retirement(NamedTuple):
 
     graph: Graph
     successor: Graph | None = None
-    calls: list[tuple[Graph, Node]] = []
+    calls: Sequence[tuple[Graph, Node]] = ()
 
 
 def twins(program: Program) -> Iterator[Retirement]:
@@ -40,7 +40,7 @@ def twins(program: Program) -> Iterator[Retirement]:
 
 
 def _lowest_first(program: Program) -> list[Graph]:
-    """Equal functions call equally deep. Among them, those that must stay, then the file's order."""
+    """Equal functions call equally deep. Those that must stay come first, then the file's."""
     heights: dict[Graph, int] = {}
     for graph in program.callees_first():
         heights[graph] = 1 + max((heights.get(g, 0) for g in program.callees(graph)), default=0)
