@@ -1,3 +1,3 @@
 dialect: hlo
 description: Every rewrite that keeps every answer.
-include: [prune, fold, arithmetic, dedup, unify]
+include: [prune, fold, neutral, shapes, arithmetic, dedup, unify]
