@@ -5,5 +5,6 @@ Only the module of the command that is run is imported.
 
 COMMANDS = {
     "optimize": "rewrite a model, and write the result",
+    "fmt": "lay out rule files",
     "packs": "list the packs, or the rules of one",
 }
