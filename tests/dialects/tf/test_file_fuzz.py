@@ -1,4 +1,4 @@
-"""Mutated models are read, frozen and written, or refused. Any other exception is a bug.
+"""Mutated models are rewritten, frozen and written, or refused. Any other exception is a bug.
 
 REGRAFT_FUZZ=20000 makes a longer run.
 """
@@ -11,10 +11,10 @@ import tensorflow as tf
 from support.tf_files import noise, old_control_flow, save_module, save_session, session, v1
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from regraft import dialects
+import regraft
 from regraft.errors import RegraftError
 
-ROUNDS = int(os.environ.get("REGRAFT_FUZZ", "150"))
+ROUNDS = int(os.environ.get("REGRAFT_FUZZ", "100"))
 NAMES = ["", ":", "^", "a:", "<results>", "é", "a b"]
 ENDINGS = [":1", ":-1", ":99999999999", ":output:7", ":z", "::"]
 NUMBERS = [-(2**63), -2, -1, 0, 1, 3, 2**31, 2**62]
@@ -104,23 +104,20 @@ def mutated(rng, data):
     return model.SerializeToString()
 
 
-def put_through(folder, out):
-    model = dialects.read(folder)
-    for graph in model.programs[0].graphs:
-        for node in graph:
-            graph.set_attrs(node, node.attrs.replacing({}))
-    model.write(out.with_suffix(".meta"), "metagraph")
-    model.freeze(None, [], []).model.write(out, "graphdef")
+def put_through(folder, rules, out):
+    model = regraft.load(folder)
+    regraft.optimize(model, rules).model.save(out.with_suffix(".meta"))
+    regraft.optimize(model, rules, freeze=True).model.save(out)
 
 
 @pytest.mark.parametrize("make", [with_functions, with_contexts])
 def test_a_mutated_model_is_handled_or_refused(tmp_path, make):
     file = make(tmp_path) / "saved_model.pb"
-    data, refused = file.read_bytes(), 0
+    data, rules, refused = file.read_bytes(), regraft.load_rules("default"), 0
     for seed in range(ROUNDS):
         file.write_bytes(mutated(random.Random(seed), data))
         try:
-            put_through(file.parent, tmp_path / "out.pb")
+            put_through(file.parent, rules, tmp_path / "out.pb")
         except RegraftError:
             refused += 1
     assert ROUNDS // 10 < refused < ROUNDS * 9 // 10

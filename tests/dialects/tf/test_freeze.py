@@ -82,7 +82,11 @@ def test_variables_reach_calls_branches_and_loops(tmp_path):
     folder = save_module(tmp_path / "model", f, FLOATS, held=[w, b, steps])
     for x in (X, -X):
         _, notes = check(folder, x)
-    assert notes == ["feed x: serving_default_x:0", "fetch y: StatefulPartitionedCall:0"]
+    assert notes == [
+        "variables frozen: 3 (52 bytes)",
+        "feed x: serving_default_x:0",
+        "fetch y: StatefulPartitionedCall:0",
+    ]
 
 
 def test_every_way_to_read_a_variable(tmp_path):
@@ -245,7 +249,7 @@ def test_an_asset_that_is_read_whole_is_inlined(tmp_path):
     folder = save_module(tmp_path / "model", lambda x: tf.io.read_file(asset) + x, spec, a=asset)
     graph, notes = check(folder, b"you")
     assert "ReadFile" not in ops_of(graph)
-    assert notes[2:] == ["asset greeting.txt is inlined"]
+    assert notes[3:] == ["asset greeting.txt is inlined"]
 
     saved = folder / "saved_model.pb"
     saved.write_bytes(saved.read_bytes().replace(b"greeting.txt", b"../../secret"))

@@ -19,7 +19,8 @@ node { name: "custom" op: "NotAnOp" input: "x" input: "^x" device: "/job:a/devic
        attr { key: "mixed" value { list { i: 1 s: "a" } } } attr { key: "unset" value {} }
        attr { key: "f" value { func { name: "g" attr { key: "T" value { type: DT_INT4 } } } } }
        experimental_debug_info { original_node_names: "was" } }
-node { name: "größe" op: "Mul" input: "custom:3" input: "x" }
+node { name: "größe" op: "Mul" input: "custom:3" input: "x"
+       attr { key: "_has_manual_control_dependencies" value { b: true } } }
 library {
   function {
     signature { name: "g" input_arg { name: "a" type_attr: "T" }
@@ -66,6 +67,10 @@ def test_what_is_not_rewritten_is_written_as_it_was_read(tmp_path, name):
 
 def test_edited_nodes_keep_what_regraft_does_not_understand():
     assert encoded_afresh(load(ODD)) == graph_def(ODD)
+
+
+def test_remarks_of_tracing_are_no_attributes():
+    assert not load(ODD).programs[0].main.nodes["größe"].attrs
 
 
 def test_text_and_binary_convert_both_ways(tmp_path):

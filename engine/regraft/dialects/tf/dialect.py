@@ -57,8 +57,12 @@ class TensorFlow(Dialect):
     def has_kernel(self, op: str) -> bool:
         return kernels.has_kernel(op)
 
-    def evaluate(self, node: Node, inputs: Sequence[Tensor]) -> Sequence[Tensor] | None:
-        return None if node.traits & UNKNOWN else kernels.evaluate(node.op, node.attrs, inputs)
+    def evaluate(
+        self, node: Node, inputs: Sequence[Tensor], *, certain: bool = True
+    ) -> Sequence[Tensor] | None:
+        if node.traits & UNKNOWN:
+            return None
+        return kernels.evaluate(node.op, node.attrs, inputs, certain=certain)
 
     def may_fold(self, node: Node) -> bool:
         if node.op.startswith(_QUANTIZING) or not making.PLACEMENT.isdisjoint(node.attrs):

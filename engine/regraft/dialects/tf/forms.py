@@ -19,6 +19,12 @@ OUTPUT_SHAPES = "_output_shapes"
 _NAME, _OP, _INPUT, _DEVICE = (number << 3 | wire.DELIMITED for number in range(1, 5))
 _ATTR_TAG = ATTR << 3 | wire.DELIMITED
 _LAST_WITHOUT_SCALARS = 21  # Up to this producer, a placeholder's empty shape is an unknown one.
+# What tracing left on a node. It has no bearing on what the node computes.
+_REMARKS = (
+    "_acd_function_control_output",
+    "_has_manual_control_dependencies",
+    "_user_specified_name",
+)
 _NO_GRADIENT = ("StopGradient", "PreventGradient")
 
 
@@ -90,13 +96,15 @@ class NodeDecoder:
                     entry = self._small_entry(field)
                 entries[entry.name] = entry
         shapes = bytes(entries.pop(OUTPUT_SHAPES).raw) if OUTPUT_SHAPES in entries else shapes
-        if not small:
-            return self._meaning(op, entries)._replace(shapes=shapes)
-        key = (op, frozenset([entry.raw for entry in entries.values()]))
-        form = self._meanings.get(key)
-        if form is None:
-            form = self._meanings[key] = self._meaning(op, entries)
-        return form._replace(shapes=shapes) if shapes else form
+        remarks = b"".join([entries.pop(name).raw for name in _REMARKS if name in entries])
+        if small:
+            key = (op, frozenset([entry.raw for entry in entries.values()]))
+            form = self._meanings.get(key)
+            if form is None:
+                form = self._meanings[key] = self._meaning(op, entries)
+        else:
+            form = self._meaning(op, entries)
+        return form._replace(shapes=shapes, remarks=remarks) if shapes or remarks else form
 
     def _small_entry(self, field: wire.Field) -> Entry:
         raw = self._data[field.head : field.end]

@@ -19,8 +19,9 @@ class Form(NamedTuple):
     name: str  # its nodes' `op`
     op: Op | None  # None if the op is unknown
     attrs: Attrs
-    entries: tuple[Entry, ...] = ()  # each attribute that the file wrote, but for the shapes
+    entries: tuple[Entry, ...] = ()  # each attribute that the file wrote, but for the next two
     shapes: Piece = b""  # the field that holds `_output_shapes`
+    remarks: bytes = b""  # the fields of attributes that only say how it was traced
     inputs: int | None = None  # how many it must have, if there is any telling
     outputs: int = 1
     traits: int = 0

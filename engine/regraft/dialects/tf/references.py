@@ -15,6 +15,7 @@ from regraft.ir.traits import FED, KEPT, RIGID, UNKNOWN
 INIT_OP, TRAIN_OP = "__saved_model_init_op", "__saved_model_train_op"
 CONTEXTS = {"cond_context": "CondContextDef", "while_context": "WhileContextDef"}
 
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 _MOST_UNKNOWN_PORTS = 1024
 
 
@@ -63,6 +64,14 @@ def assets(meta: Any) -> list[Any]:
     collection = meta.collection_def.get("saved_model_assets")
     packed = collection.any_list.value if collection else ()
     return [*meta.asset_file_def, *(protos.parse("AssetFileDef", item.value) for item in packed)]
+
+
+def init_names(meta: Any) -> list[str]:
+    """The ops that a loader runs once it has restored the variables."""
+    signature = meta.signature_def.get(INIT_OP)
+    names = [info.name for info in signature.outputs.values()] if signature else []
+    collections = (meta.collection_def.get(key) for key in _INIT_COLLECTIONS)
+    return names + [name for found in collections if found for name in found.node_list.value]
 
 
 def _tensors(infos: Any) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from regraft.dialects.tf import outside, references, writer
-from regraft.dialects.tf.freeze import assets, checkpoint, frozen
+from regraft.dialects.tf.freeze import assets, checkpoint
 from regraft.dialects.tf.meta_graph import MetaGraphModel
 from regraft.errors import ModelError
 from regraft.ir.dtypes import Array
@@ -116,7 +116,7 @@ class Session:
                 self._own_paths[node] = os.fsencode(path)
         prefix = checkpoint.prefix_of(given or own).resolve()
         is_saved = Path(f"{prefix}.index").exists()
-        saver, steps = meta.saver_def, frozen._init_names(meta)
+        saver, steps = meta.saver_def, references.init_names(meta)
         filename = references.locate(main, saver.filename_tensor_name)
         if given and not is_saved:
             raise ModelError(f"{given}: there is no checkpoint")

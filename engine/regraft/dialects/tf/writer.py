@@ -152,7 +152,9 @@ def _nodes(graph: Graph, number: int, spell: Callable[[Value], str], file: File)
         body = encoded.get(key) or _attributes(attrs, form)
         if attrs is node.attrs:  # Only while it is alive is its id its own.
             encoded[key] = body
-        pieces += wire.nested(number, [_head(node, spell), *body, shapes, source.notes])
+        pieces += wire.nested(
+            number, [_head(node, spell), *body, shapes, form.remarks, source.notes]
+        )
     return pieces
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from regraft import limits
 from regraft.dialects.tf import references, registry
@@ -21,8 +20,6 @@ from regraft.ir.model import Change, Frozen, Program, Signature
 from regraft.ir.tensor import Tensor
 from regraft.ir.traits import FED, KEPT, PSEUDO
 from regraft.ir.walk import in_file_order, reachable
-
-_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 
 
 class FrozenModel(GraphDefModel):
@@ -50,7 +47,7 @@ def freeze(
     needed = reachable((n for (graph, n, _), _ in held if graph is source.main), Node.sources)
 
     restore_ops = _located(source.main, [meta.saver_def.restore_op_name])
-    init_ops = _located(source.main, _init_names(meta))
+    init_ops = _located(source.main, references.init_names(meta))
     paths = assets.locate(source.main, meta, asset_folder)
     variables = Variables(source, restore_ops, init_ops, paths, checkpoint)
     conversion = Conversion(
@@ -60,8 +57,10 @@ def freeze(
     main = program.main
     program.signatures = signatures
     for (graph, node, port), pins in held:
-        if graph is source.main:
-            main.nodes[node.name].keep(port, pins)
+        copy = program.functions.get(graph.name) if graph.name else main
+        if copy is None:
+            raise ModelError(f"{model.path}: the fetches never call `{graph.name}`")
+        copy.nodes[node.name].keep(port, pins)
 
     _require_room(model.path, [variable for _, _, variable in conversion.variables])
     values = {variable: variables.value(variable) for _, _, variable in conversion.variables}
@@ -82,19 +81,14 @@ def freeze(
 
     frozen = FrozenModel(model.path, "graphdef", model.size, [program], None)
     frozen.inputs = model.inputs | variables.files_read
-    notes = [*_endpoints(signatures), *asset_notes]
+    weights = sum(value.stored_bytes for value in values.values() if isinstance(value, Tensor))
+    notes = [f"variables frozen: {len(values):,} ({weights:,} bytes)"]
+    notes += [*_endpoints(signatures), *asset_notes]
     return Frozen(frozen, [*_whole_changes(source, program), *changes, *inlined], notes)
 
 
 def _located(graph: Graph, names: Iterable[str]) -> list[Node]:
     return [found[0] for name in names if (found := references.locate(graph, name))]
-
-
-def _init_names(meta: Any) -> list[str]:
-    signature = meta.signature_def.get(references.INIT_OP)
-    names = [info.name for info in signature.outputs.values()] if signature else []
-    collections = (meta.collection_def.get(key) for key in _INIT_COLLECTIONS)
-    return names + [name for found in collections if found for name in found.node_list.value]
 
 
 def _require_room(path: Path, variables: Iterable[Variable]) -> None:
