@@ -5,6 +5,7 @@ fail, branches, loops, functions, devices, fed constants, unknown sizes and awkw
 """
 
 import contextlib
+import copy
 import random
 from typing import NamedTuple
 
@@ -54,6 +55,10 @@ def run(graph_def, sample):
     config = v1.ConfigProto(device_count={"CPU": 2}, inter_op_parallelism_threads=1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
+    graph_def = copy.deepcopy(graph_def)
+    for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
+        for call in (node for node in nodes if node.op.endswith("PartitionedCall")):
+            call.attr["config_proto"].s = config.SerializeToString()  # or Grappler runs in there
     with tf.Graph().as_default():
         tf.import_graph_def(graph_def, name="")
         with v1.Session(config=config) as session:
@@ -78,7 +83,9 @@ def difference(before, after):
             return "only one of the two raises"
         for at, (a, b) in enumerate(zip(first or (), second or (), strict=True)):
             a, b = np.asarray(a), np.asarray(b)
-            same = a.shape == b.shape and a.dtype == b.dtype and np.array_equal(a, b, equal_nan=True)
+            same = (
+                a.shape == b.shape and a.dtype == b.dtype and np.array_equal(a, b, equal_nan=True)
+            )
             if not same or not ((np.signbit(a) == np.signbit(b)) | np.isnan(a)).all():
                 return f"fetch {at}: {a.tolist()} became {b.tolist()}"
     return None
@@ -92,7 +99,9 @@ class Maker:
         self.inputs = [self.placeholder(tf.float32, (2, 3), (2, 3))]
         for shape in rng.sample(SHAPES, 2):
             vague = tuple(None if rng.random() < 0.3 else size for size in shape)
-            self.inputs.append(self.placeholder(tf.float32, shape, rng.choice([vague, vague, None])))
+            self.inputs.append(
+                self.placeholder(tf.float32, shape, rng.choice([vague, vague, None]))
+            )
         if rng.random() < 0.3:
             self.inputs.append(self.constant())
             self.fed[self.inputs[-1].name] = (tf.float32, tuple(self.inputs[-1].shape))
@@ -141,7 +150,9 @@ class Maker:
 
         for _ in range(count):
             with contextlib.ExitStack() as stack:
-                own = [x for x in pool if x.graph is v1.get_default_graph() and x.name not in self.fed]
+                own = [
+                    x for x in pool if x.graph is v1.get_default_graph() and x.name not in self.fed
+                ]
                 if own and rng.random() < 0.2:
                     stack.enter_context(tf.control_dependencies([rng.choice(own)]))
                 if depth == 0 and rng.random() < 0.1:
@@ -275,7 +286,9 @@ class Maker:
         outer, functional = [pick(), pick()], self.is_functional(depth, in_function)
 
         def side():
-            return self.body([raw.Identity(input=x) for x in outer], depth, in_function or functional)
+            return self.body(
+                [raw.Identity(input=x) for x in outer], depth, in_function or functional
+            )
 
         with control_flow(functional):
             return v1.cond(self.predicate(pick), side, side)

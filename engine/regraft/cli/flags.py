@@ -8,7 +8,7 @@ from pathlib import Path
 
 from regraft import dialects
 from regraft.cli import terminal
-from regraft.errors import RegraftError
+from regraft.errors import RegraftError, did_you_mean
 from regraft.ir.model import Model
 from regraft.lang.diagnostics import Source
 from regraft.lang.forms import TAGS
@@ -84,6 +84,16 @@ def choice(arguments: Namespace) -> Choice:
         signature=arguments.signature,
         tags=None if tags is None else [tag for tag in tags.split(",") if tag],
     )
+
+
+def warn_of_unknown_ops(choice: Choice, model: Model) -> None:
+    """A listed name may be a custom op, or a slip."""
+    unknown = {name for name in choice.only_ops or () if not model.dialect.op(name)}
+    if unknown:
+        unknown -= {node.op for p in model.programs for graph in p.graphs for node in graph}
+    for name in sorted(unknown):
+        hint = did_you_mean(name, model.dialect.op_names(), 1)
+        terminal.warn(f"--only-ops: unknown op `{name}`{hint}")
 
 
 def count(text: str) -> int:

@@ -105,6 +105,10 @@ class Dialect(ABC):
         """Where a node runs. A match must not span two placements."""
         return node.device
 
+    def meaning(self, graph: Graph, node: Node) -> Hashable:
+        """What two nodes of one op must share, besides their edges and device, to be twins."""
+        return node.attrs.key
+
     def check_replacement(self, old: Value, new: Value) -> None:  # noqa: B027
         """Raise `Refusal` if `new` cannot stand for `old` although type and shape agree."""
 

@@ -91,14 +91,14 @@ class Driver:
                 is_going = "unused_functions" in self._builtins and not setting.census.is_called(
                     graph
                 )
-                if graph.sealed or is_going or (graph in settled and settled[graph] == given):
+                if graph.sealed or is_going or settled.get(graph) == (given, setting.calls.opaque):
                     continue
                 site = Site(setting, graph, given)
                 if self._settle_graph(site):
                     changed.add(graph)
                 if program.functions:
                     self._arguments.learn(site)
-                settled[graph] = given
+                settled[graph] = (given, setting.calls.opaque)
             if self._retire_functions():
                 settled.clear()  # Every count of callers may have changed.
             if self.run.recorder.steps == steps or not program.functions:
@@ -184,6 +184,8 @@ class Driver:
         self, site: Site, rule: Rule, node: Node, outcome: Plan | Finding | Skip
     ) -> Outcome | None:
         run = self.run
+        if isinstance(outcome, Plan) and rule in run.pack.spared:
+            outcome = _dead_end(run.pack, rule, outcome) or outcome
         if isinstance(outcome, Finding):
             run.recorder.warn(rule.name, site.graph, node, outcome)
         elif isinstance(outcome, Skip):
@@ -217,6 +219,15 @@ class Driver:
             fields["successors"] = [successor.name]
             fields["edited"] = [f"{caller.name}::{node.name}" for caller, node in calls]
         self.run.recorder.note(rule.name, graph.name, graph.name, **fields)
+
+
+def _dead_end(pack: Pack, rule: Rule, plan: Plan) -> Skip | None:
+    """A rule that spares the ops of a runtime must not make one that nothing can take away."""
+    for node in plan.draft.nodes:
+        is_listed = node.op in pack.spared[rule] or node.traits & t.CONSTANT
+        if not is_listed and not any(node.op in (other.root_ops or ()) for other in pack.spared):
+            return Skip("where", f"it would make a {node.op}, which is not listed")
+    return None
 
 
 def _touched(done: Outcome) -> list[Node]:

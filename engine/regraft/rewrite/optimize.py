@@ -46,7 +46,7 @@ class Choice(NamedTuple):
         pack = loader.load(self.rules or [DEFAULT_PACK], dialect)
         if self.only_ops is not None:
             lowering = loader.load([LOWERING_PACK], dialect)
-            patterns = [rule for rule in lowering.rules if rule.file == LOWERING_PACK]
+            patterns = [rule for rule in lowering.rules if not rule.builtin]
             lowering.spared = dict.fromkeys(patterns, frozenset(self.only_ops))
             pack.merge(lowering)
         for tag in self.allow:

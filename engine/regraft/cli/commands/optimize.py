@@ -43,6 +43,7 @@ def run(arguments: Namespace) -> int:
     with phase("read"):
         model = flags.read_model(arguments.model, arguments.format)
     dialects.output_format(model, arguments.output, arguments.to)
+    flags.warn_of_unknown_ops(choice, model)
     nodes, bytes_read = model.node_count, model.size
     with phase("rewrite"), terminal.progress_bar("rewriting") as progress:
         result = optimize(

@@ -104,6 +104,16 @@ class TensorFlow(Dialect):
             return node.device
         return node.device, frozenset((name, attrs[name]) for name in making.PLACEMENT & set(attrs))
 
+    def meaning(self, graph: Graph, node: Node) -> Hashable:
+        """Colocation with a node that has gone is not written, so it keeps nothing apart."""
+        groups = node.attrs.get("_class")
+        if type(groups) is not tuple:
+            return node.attrs.key
+        left = tuple(g for g in groups if str(g).removeprefix("loc:@") in graph.nodes)
+        return (
+            node.attrs if left == groups else node.attrs.replacing({"_class": left or None})
+        ).key
+
     def call(self, program: Program, node: Node, inputs: Sequence[Fact]) -> Call | None:
         return functions.call(program, node, inputs)
 

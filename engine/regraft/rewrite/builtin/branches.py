@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 
 from regraft.ir import traits as t
@@ -10,11 +10,12 @@ from regraft.ir.draft import Refusal
 from regraft.ir.dtypes import I32
 from regraft.ir.graph import Node, Value
 from regraft.ir.tensor import Tensor
+from regraft.ir.walk import reachable
 from regraft.lang.evaluate import Evaluator
 from regraft.lang.values import Sketch
 from regraft.rewrite import gate, wiring
 from regraft.rewrite.build import Builder
-from regraft.rewrite.needs import Need
+from regraft.rewrite.needs import Need, in_order, node_in
 from regraft.rewrite.plan import Change, Move, Plan
 from regraft.rewrite.site import Site
 
@@ -28,10 +29,9 @@ def _decide(site: Site, branch: Node) -> Plan | None:
     if not branch.traits & t.BRANCH or len(branch.inputs) != 2:
         return None
     data, predicate = branch.inputs
-    decided = site.facts[predicate].const
-    if decided is None or decided.shape or predicate.node.traits & t.STEERS:
+    taken = _port_taken(site, branch)
+    if taken is None:
         return None
-    taken = int(bool(decided.array))
     dead, joins = _dead_after(branch.outputs[1 - taken])
     plan = Plan(site.draft(branch))
     plan.doomed = list(dead)
@@ -43,6 +43,8 @@ def _decide(site: Site, branch: Node) -> Plan | None:
     for join in joins:
         controls = [source for source in join.controls if source not in dead]
         live = [v for v in join.inputs if v.node not in dead and v is not branch.outputs[1 - taken]]
+        if site.traits & t.EFFECT:
+            controls += _effects_left_behind(site, join, live, dead)
         if len(live) == len(join.inputs):
             changes.append(Change(join, controls=controls))
         else:
@@ -51,6 +53,47 @@ def _decide(site: Site, branch: Node) -> Plan | None:
         move.successors = [move.heir] if move.heir else []
     plan.moves, plan.changes = moves, changes
     return gate.admit_flow(plan)
+
+
+def _port_taken(site: Site, branch: Node) -> int | None:
+    predicate = branch.inputs[-1]
+    decided = site.facts[predicate].const
+    if decided is None or decided.shape or predicate.node.traits & t.STEERS:
+        return None
+    return int(bool(decided.array))
+
+
+def _effects_left_behind(
+    site: Site, join: Node, live: list[Value], dead: Container[Node]
+) -> list[Node]:
+    """An effect runs if a fetch needs it, even through a side that is not taken."""
+    needs, flow = site.needs, site.flow
+    met = set(needs.of_all(live))
+    met |= needs.implied(met)
+
+    def earlier(need: Need) -> list[Need]:
+        node = node_in(need)
+        if need in met or node.pins & t.FED or (_changes_state(node) and runs(node)):
+            return []
+        return in_order(needs.behind(node))
+
+    def runs(node: Node) -> bool:
+        gates = set(flow.behind(node))
+        sides = (v for v in gates | flow.implied(gates) if isinstance(v, Value))
+        decided = ((v, _port_taken(site, v.node)) for v in sides if v.node.traits & t.BRANCH)
+        return node not in dead and all(taken in (None, v.port) for v, taken in decided)
+
+    behind = reachable(in_order(needs.behind(join)), earlier)
+    found = (node_in(need) for need in behind if need not in met)
+    effects = [node for node in found if _changes_state(node) and runs(node)]
+    for effect in effects:
+        if site.is_in_loop(effect) and not flow.behind(effect) <= met:
+            raise Refusal("control", f"`{effect.name}` runs, and would be left behind", effect)
+    return effects
+
+
+def _changes_state(node: Node) -> bool:
+    return node.traits & (t.EFFECT | t.DISPOSABLE) == t.EFFECT
 
 
 def _dead_after(never: Value) -> tuple[dict[Node, None], list[Node]]:
@@ -79,7 +122,8 @@ def _narrowed(site: Site, plan: Plan, join: Node, live: list[Value], controls: l
     value, index = join.outputs
     is_index_used = bool(index.uses or index.fetched)
     op = site.dialect.op(join.op)
-    if len(live) == 1 and not site.flow.of_all(controls):
+    gates = set(site.flow.of_all(live))
+    if len(live) == 1 and site.flow.of_all(controls) <= gates | site.flow.implied(gates):
         heir = site.dialect.make_forward(plan.draft, live)
     elif op and len(live) > 1 and not is_index_used:
         builder = Builder(site, plan.draft, Evaluator(site.facts, {}, {}))

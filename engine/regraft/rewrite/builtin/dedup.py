@@ -24,11 +24,11 @@ class Twins:
     def __call__(self, node: Node) -> Plan | None:
         if node.traits & _ONE_OF_A_KIND or node.pins & t.FED:
             return None
-        key = _key(node)
+        key = self._key(node)
         twin = self._met.setdefault(key, node)
         if twin is node:
             return None
-        if not twin.alive or (twin.edited and _key(twin) != key):
+        if not twin.alive or (twin.edited and self._key(twin) != key):
             self._met[key] = node
             return None
         first, second = (node, twin) if node.position < twin.position else (twin, node)
@@ -43,8 +43,8 @@ class Twins:
                 self._met[key] = second  # A third twin may yet merge with this one.
             raise
 
-
-def _key(node: Node) -> Hashable:
-    inputs = frozenset(node.inputs) if node.traits & t.COMMUTES else tuple(node.inputs)
-    controls = frozenset(node.controls) if node.controls else None
-    return node.op, node.attrs.key, node.device, inputs, controls, len(node.outputs)
+    def _key(self, node: Node) -> Hashable:
+        inputs = frozenset(node.inputs) if node.traits & t.COMMUTES else tuple(node.inputs)
+        controls = frozenset(node.controls) if node.controls else None
+        meaning = self._site.dialect.meaning(self._site.graph, node)
+        return node.op, meaning, node.device, inputs, controls, len(node.outputs)
