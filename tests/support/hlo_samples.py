@@ -71,3 +71,14 @@ def entry(*lines, header="", before=""):
     """A module whose entry computation has these instructions."""
     body = "".join(f"  {line}\n" for line in lines)
     return f"HloModule m{header}\n\n{before}ENTRY main {{\n{body}}}\n"
+
+
+def computation(name, *lines, suffix=""):
+    return f"{name} {{\n" + "".join(f"  {line}\n" for line in lines) + f"}}{suffix}\n\n"
+
+
+def reducer(name, opcode="add", element="f32"):
+    parameters = (f"{name}.{n} = {element}[] parameter({n})" for n in (0, 1))
+    return computation(
+        name, *parameters, f"ROOT {name}.2 = {element}[] {opcode}({name}.0, {name}.1)"
+    )

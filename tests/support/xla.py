@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxlib import _hlo
 
+import regraft
 from regraft import dialects
 from regraft.dialects.hlo import runtime
 
@@ -40,19 +41,35 @@ def save(text, path):
     return path
 
 
+def optimize(text, folder, suffix, *rules, **choices):
+    """The result, and the file that it is saved in, which XLA has parsed."""
+    source, target = save(text, folder / f"in{suffix}"), folder / f"out{suffix}"
+    result = regraft.optimize(source, rules, **choices)
+    result.model.save(target)
+    parse(target)
+    return result, target
+
+
+def runner(path):
+    """The module as a function. XLA verifies it as it compiles it."""
+    executable = runtime.compile_module(dialects.read(path))
+    return lambda *arguments: runtime.execute(executable, arguments)
+
+
 def run(path, *arguments):
-    return runtime.execute(runtime.compile_module(dialects.read(path)), arguments)
+    return runner(path)(*arguments)
 
 
-def assert_identical(got, want):
+def assert_identical(got, want, message=""):
     """Bit for bit, but for which NaN it is."""
     assert len(got) == len(want)
     for a, b in zip(got, want, strict=True):
         assert (a.dtype, a.shape) == (b.dtype, b.shape)
         if a.dtype.kind in "fV":
             a, b = a.astype(np.float64), b.astype(np.float64)
-            np.testing.assert_array_equal(np.signbit(a) & (a == 0), np.signbit(b) & (b == 0))
-        np.testing.assert_array_equal(a, b)
+            signs = (np.signbit(x) & (x == 0) for x in (a, b))
+            np.testing.assert_array_equal(*signs, message)
+        np.testing.assert_array_equal(a, b, message)
 
 
 def training_step(x):
