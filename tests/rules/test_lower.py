@@ -9,10 +9,11 @@ from support.tf_files import ops_of
 from support.transforms import answer, assert_near, build, random
 
 import regraft
-from regraft.lang import loader
+from regraft.lang.loader import Loader
 
 raw = tf.raw_ops
-LOWER = loader.load(["lower"], "tf")
+LOADER = Loader()
+LOWER = LOADER.named("lower", "tf")
 RULES = {rule.short_name: rule for rule in LOWER.rules if not rule.builtin}
 
 # Long enough for TensorFlow's vector loops and for their tails.
@@ -142,11 +143,11 @@ def test_a_lowering_keeps_the_answer(case, unknown):
     graph, feeds = build(function, *arrays, unknown=unknown)
     want = answer(graph, feeds)
 
-    alone = regraft.optimize(graph, name, allow=rule.tags)
+    alone = regraft.optimize(graph, regraft.Rules(LOADER.named(name, "tf")), allow=rule.tags)
     assert rule.root_ops & set(ops_of(graph)) and not rule.root_ops & set(ops_of(alone))
     assert_same(answer(alone, feeds), want, rule.tags)
 
-    wholly = regraft.optimize(graph, "lower", allow=rule.tags)
+    wholly = regraft.optimize(graph, regraft.Rules(LOWER), allow=rule.tags)
     assert_same(answer(wholly, feeds), want, {"rounding"} if want.dtype != bool else set())
 
 

@@ -52,6 +52,16 @@ def argsort(xs: Any) -> Any:
     return plain(np.argsort(array(xs), kind="stable"))
 
 
+@function("min_along(x, axes)", "The least elements along some axes, which stay with size 1.")
+def min_along(x: Any, axes: Any) -> Any:
+    return np.min(array(x), integers(axes), keepdims=True)
+
+
+@function("max_along(x, axes)", "The greatest elements along some axes, which stay with size 1.")
+def max_along(x: Any, axes: Any) -> Any:
+    return np.max(array(x), integers(axes), keepdims=True)
+
+
 @function("concat(arrays, axis?)", "Arrays joined along an axis; by default, the first.")
 def concat(arrays: Any, axis: Any = 0) -> Array:
     pieces = [array(piece) for piece in items_of(arrays)]
