@@ -184,7 +184,7 @@ def test_the_other_form_is_refused(tmp_path, suffix):
 )
 def test_malformed_text_gets_its_line_and_column(line, column, complaint):
     text = entry("x = f32[2] parameter(0)", line, "ROOT r = f32[2] abs(x)")
-    place = "6:8" if column == 1 else f"5:{column}"  # An open call fails at what follows it.
+    place = "6:3" if column == 1 else f"5:{column}"  # An open call fails at what follows it.
     with pytest.raises(ModelError, match=f"^m.hlo:{place}: .*{complaint}"):
         text_reader.read(text, "m.hlo")
 

@@ -1,7 +1,8 @@
-"""Which buffers a scheduled module overwrites or hands out.
+"""Which buffers a module overwrites or hands out, late in XLA's pipeline.
 
-XLA schedules a module after it has inserted the copies that make its in-place updates safe. From
-then on, equal values are no longer interchangeable: each may be somebody's scratch space.
+Between assigning layouts and scheduling, XLA inserts the copies that make its in-place updates
+safe. From then on, equal values are no longer interchangeable: each may be somebody's scratch
+space. No file says whether that has happened, so we assume it of any that has its layouts.
 """
 
 from __future__ import annotations

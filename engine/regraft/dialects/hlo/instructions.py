@@ -37,7 +37,7 @@ class Origin:
     def __init__(self, source: Any, attrs: Attrs) -> None:
         self.source = source  # the reader's record
         self.attrs = attrs  # as they were read
-        self.overwritten = self.escapes = False  # of its buffer, in a scheduled module
+        self.overwritten = self.escapes = False  # of its buffer, once layouts are assigned
 
 
 def describe(

@@ -28,7 +28,10 @@ def assemble(graphs: Sequence[Graph], entry: Graph, *, scheduled: bool, donates:
     program.functions = {graph.name: graph for graph in graphs if graph is not entry}
     entry.name = ""
     instructions = [(graph, node) for graph in graphs for node in graph if not node.traits & PSEUDO]
-    laid_out = scheduled or any(_shows_layouts(node) for _, node in instructions)
+    lowered = any(_shows_layouts(node) for _, node in instructions)
+    laid_out = scheduled or lowered
+    # XLA assigns buffers by computation, so by then these must not share their callees.
+    own_buffers = ["while", "conditional"] * laid_out + ["call"] * (scheduled and lowered)
     for graph, node in instructions:
         paired = node.op.endswith(_PAIRED)
         if node.op in _RIGID or paired or node.controls or node.followers:
@@ -39,9 +42,11 @@ def assemble(graphs: Sequence[Graph], entry: Graph, *, scheduled: bool, donates:
             if name not in program.functions:
                 raise Malformed(f"`{node.name}` calls the entry computation")
             _restrict(program.functions[name], node)
+            if node.op in own_buffers:
+                program.functions[name].origin.mergeable = False
     for graph in graphs:
         graph.origin.scheduled, graph.origin.laid_out = scheduled, laid_out
-        if scheduled and not graph.sealed:
+        if laid_out and not graph.sealed:
             buffers.mark(program, graph, donates=donates)
         graph.mark_unedited()
     return program

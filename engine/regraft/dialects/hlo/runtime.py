@@ -26,8 +26,10 @@ def compile_module(model: Model) -> Any:
     try:
         from jax.extend import backend
         from jaxlib import _hlo, _jax, xla_client
+        from jaxlib.cpu import _lapack
     except ImportError:
         raise RegraftError("running a module needs jax: pip install 'regraft[xla]'") from None
+    _lapack.initialize()  # JAX does so as it lowers a call, and without it the call crashes.
     options = xla_client.CompileOptions()
     debug = options.executable_build_options.debug_options
     debug.xla_disable_hlo_passes = _PASSES_OFF

@@ -66,7 +66,7 @@ def _shape_at(text: str, at: int) -> tuple[Shape, int]:
 
 
 def read_literal(text: str, shape: Shape) -> Tensor | Opaque:
-    """A literal that NumPy cannot hold exactly stays as text."""
+    """A literal that NumPy cannot hold exactly, or whose value is in doubt, stays as text."""
     if "/" in text:
         text = COMMENT.sub("", text)
     if "..." in text:
@@ -83,7 +83,9 @@ def read_literal(text: str, shape: Shape) -> Tensor | Opaque:
         values = _numbers(words, dtype)
     except (ValueError, OverflowError):
         raise Malformed(f"this literal holds something that is no {shape.element}") from None
-    return Opaque(text) if values is None else Tensor(dtype, shape.dims, values.tobytes())
+    if values is None or (dtype.kind in ("float", "complex") and "-0" in words):
+        return Opaque(text)  # XLA prints -0.0 as `-0`, and parses that as 0.0.
+    return Tensor(dtype, shape.dims, values.tobytes())
 
 
 def _numbers(words: list[str], dtype: DType) -> Array | None:
@@ -125,6 +127,8 @@ def _float(item: Any) -> str:
     exact = float(item)
     if math.isnan(exact):
         return "-nan" if math.copysign(1, exact) < 0 else "nan"
+    if exact == 0:
+        return "-0.0" if math.copysign(1, exact) < 0 else "0"
     short = str(item)
     # XLA checks the range before it rounds, so the largest values need all their digits.
     safe = type(item)(float(short)) == item and (
