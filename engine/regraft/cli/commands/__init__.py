@@ -5,7 +5,14 @@ Only the module of the command that is run is imported.
 
 COMMANDS = {
     "optimize": "rewrite a model, and write the result",
+    "audit": "say what would be rewritten, what held back, and why",
+    "blame": "say where a node came from, or where it went",
+    "diff": "list the nodes that differ between two models",
+    "verify": "run two models on the same inputs, and compare the answers",
+    "bisect": "find the first rewrite that changes the answers",
     "check": "find the errors in rule files and packs, and warn of likely ones",
     "fmt": "lay out rule files",
     "packs": "list the packs, or the rules of one",
+    "lsp": "serve an editor, by the Language Server Protocol",
+    "completion": "print a completion script for a shell",
 }

@@ -1,0 +1,23 @@
+"""`regraft lsp`"""
+
+from __future__ import annotations
+
+import logging
+from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
+
+from regraft.errors import RegraftError
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--stdio", action="store_true", help="as always; some editors pass this")
+
+
+def run(arguments: Namespace) -> int:
+    if find_spec("pygls") is None:
+        raise RegraftError("the language server needs pygls: pip install 'regraft[lsp]'")
+    from regraft.authoring.lsp.server import serve
+
+    logging.basicConfig(level=logging.ERROR)  # pygls warns of every message that it ignores.
+    serve()
+    return 0
