@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +23,9 @@ class Session(Protocol):
 
     Whatever the runtime refuses is a ModelError.
     """
+
+    def require_contained(self, feeds: Iterable[str], fetches: Sequence[str]) -> None:
+        """Raise what `run` would, if that would touch files or the network, and may not."""
 
     def run(self, feeds: Mapping[str, Array], fetches: Sequence[str]) -> Sequence[Array | None]:
         """None stands for a fetched node that has no output.

@@ -55,9 +55,9 @@ def add_choice(parser: ArgumentParser) -> None:
     repeated("--rules", "FILE", "a rule file or a YAML pack", dest="rules", type=Path)
     repeated("--allow", "TAG", f"run the rules with this tag too: {', '.join(TAGS)}")
     repeated("--disable", "RULE", "leave out a rule, or all those of a file")
-    repeated("--param", "NAME=VALUE", "set a parameter of the rules", type=_assignment)
+    repeated("--param", "NAME=VALUE", "set a parameter of the rules", type=assignment)
     repeated("--input", "NAME[=TYPE[SHAPE]]", "make a tensor an input, or fix an input's shape")
-    repeated("--set", "NAME=VALUE", "make a tensor a constant", type=_assignment)
+    repeated("--set", "NAME=VALUE", "make a tensor a constant", type=assignment)
     group.add_argument(
         "--only-ops", type=Path, metavar="FILE", help="lower the ops that this file does not list"
     )
@@ -114,7 +114,7 @@ def require_distinct(inputs: list[Path | None], outputs: list[Path | None]) -> N
         taken.append(target)
 
 
-def _assignment(text: str) -> tuple[str, str]:
+def assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise ArgumentTypeError(f"`{text}` is not NAME=VALUE")

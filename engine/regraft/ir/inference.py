@@ -28,7 +28,7 @@ class Facts(dict[Value, Fact]):
         mutable: Collection[Value] = (),
     ) -> None:
         super().__init__()
-        self._calls = calls
+        self.calls = calls
         self._infer = calls.program.dialect.infer
         self._graph = graph
         self._arguments = dict(zip(graph.parameters, arguments, strict=False))
@@ -70,9 +70,9 @@ class Facts(dict[Value, Fact]):
             self.forget(derived)
 
     def _compute(self, node: Node, inputs: list[Fact]) -> None:
-        facts = self._infer(node, inputs, self._calls)
-        if not facts and node.op in self._calls.declared:
-            facts = _as_declared(self._calls.declared[node.op], node, inputs)
+        facts = self._infer(node, inputs, self.calls)
+        if not facts and node.op in self.calls.declared:
+            facts = _as_declared(self.calls.declared[node.op], node, inputs)
         if node.traits & (INPUT | JOIN):
             facts = self._refined(node, facts)
         for port, value in enumerate(node.outputs):

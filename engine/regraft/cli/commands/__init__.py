@@ -11,6 +11,7 @@ COMMANDS = {
     "verify": "run two models on the same inputs, and compare the answers",
     "bisect": "find the first rewrite that changes the answers",
     "check": "find the errors in rule files and packs, and warn of likely ones",
+    "test": "run the tests of rules, and try to refute each rule",
     "fmt": "lay out rule files",
     "packs": "list the packs, or the rules of one",
     "lsp": "serve an editor, by the Language Server Protocol",

@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from regraft import dialects
-from regraft.cli import flags, summary, terminal
+from regraft.cli import flags, records, summary, terminal, verifying
 from regraft.rewrite.optimize import optimize
-from regraft.rewrite.recorder import Detail
 
 _MOST_TIMED = 20  # rules that --stats lists
 
@@ -21,17 +20,20 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar="OUT", help="where to write the result")
     add("--to", choices=dialects.FORMATS, metavar="FORMAT", help="its format, if not by its suffix")
-    add("--journal", type=Path, metavar="F.jsonl", help="write every rewrite, skip and warning")
+    records.add_flags(parser)
+    add("--verify", action="store_true", help="write the result only if it gives the same answers")
     add("--stop-after", type=flags.count, metavar="N", help="make only the first N rewrites")
     add("--stats", action="store_true", help="show the time taken, by phase and by rule")
     add("--json", action="store_true", help="print the summary as JSON")
     flags.add_choice(parser)
+    verifying.add_flags(parser, "with --verify")
 
 
 def run(arguments: Namespace) -> int:
     choice = flags.choice(arguments)
-    rule_files = [source for source in choice.rules if isinstance(source, Path)]
-    flags.require_distinct([arguments.model, *rule_files], [arguments.output, arguments.journal])
+    records.require_distinct(arguments, choice, arguments.output)
+    if not arguments.verify:
+        verifying.refuse_flags(arguments, "without --verify")
     phases: dict[str, float] = {}
 
     @contextmanager
@@ -45,22 +47,34 @@ def run(arguments: Namespace) -> int:
     dialects.output_format(model, arguments.output, arguments.to)
     flags.warn_of_unknown_ops(choice, model)
     nodes, bytes_read = model.node_count, model.size
+    original = model.copy() if arguments.verify else None
+    ops_before = records.ops(arguments, model)
     with phase("rewrite"), terminal.progress_bar("rewriting") as progress:
         result = optimize(
             model,
             choice,
-            detail=Detail.NODES if arguments.journal else Detail.COUNTS,
+            detail=records.detail(arguments),
             stop_after=arguments.stop_after,
             progress=progress,
             timed=arguments.stats,
         )
+    verdict = None
+    if original is not None:
+        with phase("verify"):
+            verdict = verifying.check(original, result.model, choice, arguments)
+    differs = verdict is not None and not verdict.agrees
     with phase("write"):
         format = dialects.output_format(result.model, arguments.output, arguments.to)
-        bytes_written = result.model.write(arguments.output, format)
-        if arguments.journal:
-            result.journal.write(arguments.journal)
+        bytes_written = 0 if differs else result.model.write(arguments.output, format)
+        remarks = {"size": f"{terminal.size(bytes_read)} → {terminal.size(bytes_written)}"}
+        remarks = {} if differs else remarks
+        if verdict is not None:
+            remarks["answers"] = verifying.conclusion(verdict)
+        records.write(arguments, result, ops_before, remarks)
 
     facts = summary.facts(result, nodes, bytes_read, bytes_written)
+    if verdict is not None:
+        facts["verify"] = verifying.facts(verdict)
     if choice.only_ops is not None:
         facts["unsupported"] = summary.unsupported(result.model, choice.only_ops)
     if arguments.stats:
@@ -68,6 +82,12 @@ def run(arguments: Namespace) -> int:
         facts["seconds"] = {"phase": phases, "rule": dict(slowest[:_MOST_TIMED])}
     if arguments.json:
         terminal.print_json(facts)
-    else:
+    elif not differs:
         print(summary.text(facts))
-    return 1 if facts.get("unsupported") else 0
+    if verdict is not None and not arguments.json:
+        print(verifying.text(verdict))
+    if differs:
+        terminal.warn(
+            f"{arguments.output} is not written; `regraft bisect` finds the rewrite to blame"
+        )
+    return int(differs or bool(facts.get("unsupported")))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,9 @@ class Session:
                 "so it is not run; give --allow-io if you trust the module"
             )
         self._path, self._executable = model.path, runtime.compile_module(model)
+
+    def require_contained(self, feeds: Iterable[str], fetches: Sequence[str]) -> None:
+        """A module runs whole, so this was settled when it was opened."""
 
     def run(self, feeds: Mapping[str, Array], fetches: Sequence[str]) -> list[Array]:
         try:

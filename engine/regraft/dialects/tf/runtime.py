@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -69,19 +69,33 @@ class Session:
         if isinstance(model, MetaGraphModel):
             self._load(model, checkpoint)
 
+    def require_contained(self, feeds: Iterable[str], fetches: Sequence[str]) -> None:
+        fed = {self._fetchable(name) for name in feeds}
+        paths = [node for node in self._own_paths if f"{node.name}:0" not in fed]
+        fed.update(f"{node.name}:0" for node in paths)
+        nodes = self._needed([self._fetchable(name) for name in fetches], fed)
+        if not self._allow_io and (node := outside.first_contact(self._program, nodes, paths)):
+            raise ModelError(
+                f"{self._path}: {node.op} `{node.name}` {outside.contact(node)}, so it is not run; "
+                "give --allow-io if you trust the model"
+            )
+
     def run(self, feeds: Mapping[str, Array], fetches: Sequence[str]) -> list[Array | None]:
         names = [self._fetchable(name) for name in fetches]
         feeds = {self._fetchable(name): value for name, value in feeds.items()}
-        for node in self._needed(names, feeds):
+        needed = self._needed(names, feeds)
+        for node in needed:
             if node in self._unrestored:
                 self._start(node)
+        self._remember([n for n in needed if n.op in _VARIABLES and n.name not in self._starts])
         return [None if value is None else _array(value) for value in self._run(names, feeds)]
 
     def variables(self, fetches: Sequence[str]) -> dict[str, Array]:
         nodes = [node for node in self._needed(fetches, ()) if node.op in _VARIABLES]
         with self._refusals("run"):
             values = self._session.run({node.name: self._read(node) for node in nodes})
-        return {name: _array(value) for name, value in values.items()}
+        # TensorFlow hands out a variable's own buffer, which a later step would write.
+        return {name: _array(value).copy() for name, value in values.items()}
 
     def close(self) -> None:
         self._session.close()
@@ -126,6 +140,12 @@ class Session:
         for step in (name for name in steps if references.locate(main, name)):
             self._unrestored.difference_update(self._needed([step], ()))
             self._run([step], {})
+
+    def _remember(self, restored: list[Node]) -> None:
+        """A rewritten model may have been written where there is no checkpoint."""
+        if restored and self._like is None:
+            with suppress(ModelError):  # One has no value, which the run itself will say.
+                self._starts |= self.variables([node.name for node in restored])
 
     def _start(self, variable: Node) -> None:
         self._unrestored.remove(variable)
@@ -176,14 +196,8 @@ class Session:
         return outside.needed(targets, fed)
 
     def _run(self, fetches: list[str], feeds: Mapping[str, Any]) -> list[Any]:
-        paths = {n: path for n, path in self._own_paths.items() if f"{n.name}:0" not in feeds}
-        feeds = {**{f"{node.name}:0": path for node, path in paths.items()}, **feeds}
-        nodes = self._needed(fetches, feeds)
-        if not self._allow_io and (node := outside.first_contact(self._program, nodes, paths)):
-            raise ModelError(
-                f"{self._path}: {node.op} `{node.name}` {outside.contact(node)}, so it is not run; "
-                "give --allow-io if you trust the model"
-            )
+        self.require_contained(feeds, fetches)
+        feeds = {**{f"{node.name}:0": path for node, path in self._own_paths.items()}, **feeds}
         with self._refusals("run"):
             return list(self._session.run(fetches, feeds))
 

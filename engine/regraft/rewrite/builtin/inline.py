@@ -30,7 +30,7 @@ def _inline(site: Site, node: Node) -> Plan | None:
     growth = site.census.growth(call.callee, node)
     site.allowance.require(growth, "shared", node)
     plan = gate.admit_flow(_plan(site, node, call))
-    plan.growth = growth
+    plan.growth, plan.bindings = growth, {"callee": call.callee.name}
     site.census.inlined(node, plan.draft.nodes)
     return plan
 

@@ -1,0 +1,146 @@
+"""The answers of an original, against which any number of its rewritings can be checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from regraft.audit.endpoints import Endpoints
+from regraft.audit.runners import Session
+from regraft.audit.verify import errors, inputs, sessions
+from regraft.audit.verify.calls import Call, Pair, node_in
+from regraft.audit.verify.errors import Error
+from regraft.audit.verify.trials import Search, Trial
+from regraft.errors import ModelError, RegraftError, did_you_mean
+from regraft.ir.dtypes import Array
+from regraft.ir.model import Model
+
+
+class Options(NamedTuple):
+    fetch: Sequence[str] = ()
+    feed: Sequence[str] = ()
+    checkpoint: Path | None = None
+    data: Path | None = None
+    seed: int = 0
+    tolerance: float | None = None  # else that of each output's type
+    allow_io: bool = False
+
+
+class Verdict(NamedTuple):
+    runtime: str
+    runs: int
+    errors: dict[str, Error]  # for each output, the worst of any run
+    failure: str  # why the second model cannot be run at all
+    notes: list[str]
+
+    @property
+    def agrees(self) -> bool:
+        return not self.failure and all(error.is_acceptable for error in self.errors.values())
+
+
+class Reference:
+    """`after` only helps to choose the inputs and outputs. Raises if `before` cannot be run."""
+
+    def __init__(self, before: Model, after: Model, options: Options) -> None:
+        if before.dialect is not after.dialect:
+            raise ModelError(
+                f"{before.path} is {before.format}, and {after.path} is {after.format}"
+            )
+        self._options, self._runtime = options, sessions.runtime_name(before)
+        pair = Pair(before, after)
+        calls, data = _with_data(pair, options)
+        self._inputs = list(calls[0].inputs.values()) if pair.before.is_function else None
+        self._session = self._open(before)
+        search = Search(self._session, pair, data, options.seed)
+        self._trials = search.trials(calls, options.feed, are_chosen=bool(options.fetch))
+        if search.has_failed and not pair.before.is_function:
+            # A run that failed may have changed a variable, or drawn a random number.
+            self._session.close()
+            self._session = self._open(before)
+            self._trials = [t._replace(answers=t.run(self._session)) for t in self._trials]
+        self._notes = [*pair.notes, *search.notes, *_empty_comparisons(self._trials)]
+
+    def check(self, after: Model) -> Verdict:
+        worst: dict[str, Error] = {}
+        failure = ""
+        try:
+            with closing(self._open(after, self._session)) as session:
+                for label, error in self._errors(session, Endpoints(after.programs[0])):
+                    worst[label] = max(worst.get(label, error), error, key=lambda e: e.relative)
+        except ModelError as error:
+            failure = str(error).removeprefix(f"{after.path}: ")
+        return Verdict(self._runtime, len(self._trials), worst, failure, self._notes)
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _open(self, model: Model, like: Session | None = None) -> Session:
+        return sessions.open_session(model, self._options.checkpoint, self._options.allow_io, like)
+
+    def _errors(self, session: Session, ends: Endpoints) -> Iterator[tuple[str, Error]]:
+        if self._inputs is not None:
+            taken = ends.flat(node.outputs[0] for node in ends.inputs())
+            if list(map(str, taken.values())) != list(map(str, self._inputs)):
+                raise ModelError("it takes other parameters")
+        for trial in self._trials:
+            own = trial if ends.is_function else _within(trial, ends)
+            answers = own.run(session) if own.call.outputs else {}
+            for label, want in trial.answers.items():
+                got = answers.get(label)
+                if want is not None and got is not None:
+                    yield label, errors.measure(want, got, self._options.tolerance)
+                elif want is None and label in answers:
+                    yield label, Error()
+                else:
+                    yield label, errors.faulty("it is missing")
+
+
+def _within(trial: Trial, ends: Endpoints) -> Trial:
+    """The trial without the names that a model lacks."""
+    outputs = {label: name for label, name in trial.call.outputs.items() if node_in(ends, name)}
+    feeds = {name: value for name, value in trial.feeds.items() if node_in(ends, name)}
+    return Trial(trial.call._replace(outputs=outputs), feeds)
+
+
+def _with_data(pair: Pair, options: Options) -> tuple[list[Call], Mapping[str, Array]]:
+    """An array is named by a signature's key, or for any tensor, which is then fed."""
+    calls = pair.calls(options.fetch, options.feed)
+    if options.data is None:
+        return calls, {}
+    arrays = inputs.read(options.data)
+    known = {name: [name] for call in calls for name in call.inputs}
+    for key in dict.fromkeys(key for call in calls for key in call.keys):
+        known[key] = [call.keys[key] for call in calls if key in call.keys]
+    others = [key for key in arrays if key not in known]
+    for key in others:
+        if pair.before.is_function or not node_in(pair.before, key):
+            hint = did_you_mean(key, known, 1) or f"; its inputs are: {', '.join(known) or 'none'}"
+            raise RegraftError(f"{options.data}: the model has no input `{key}`{hint}")
+        known[key] = [pair.value(key).name]
+    if others:
+        pair.notes.clear()
+        calls = pair.calls(options.fetch, [*options.feed, *others])
+    facts = {name: fact for call in calls for name, fact in call.inputs.items()}
+    return calls, {
+        name: inputs.fitted(array, facts[name], f"{options.data}: `{key}`")
+        for key, array in arrays.items()
+        for name in known[key]
+        if name in facts
+    }
+
+
+def _empty_comparisons(trials: list[Trial]) -> Iterator[str]:
+    """An output that is NaN, zero or empty in every run would agree with many a wrong model."""
+    shown: dict[str, bool] = {}
+    for trial in trials:
+        for label in trial.call.outputs:
+            answer = trial.answers[label]
+            if answer is not None and not shown.get(label):
+                is_float = errors.is_inexact(answer)
+                shown[label] = bool(answer[np.isfinite(answer)].any() if is_float else answer.size)
+    for label in (label for label, is_shown in shown.items() if not is_shown):
+        yield f"`{label}` is empty, zero or NaN on these inputs, so shows little; try --data"

@@ -1,0 +1,119 @@
+"""`regraft audit`"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from regraft.audit import tally
+from regraft.cli import flags, layout, records, summary, terminal
+from regraft.errors import printable
+from regraft.lang.forms import SKIP_CODES
+from regraft.rewrite.journal import Event, as_record
+from regraft.rewrite.optimize import optimize
+from regraft.rewrite.recorder import Detail
+
+_EXAMPLES = 3  # of each kind of event of each rule, unless a filter asks for all
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_model(parser)
+    records.add_flags(parser)
+
+    def repeated(flag: str, metavar: str, help: str, choices: Sequence[str] | None = None) -> None:
+        add = parser.add_argument
+        add(flag, action="append", default=[], metavar=metavar, help=help, choices=choices)
+
+    repeated("--rule", "RULE", "list all that this rule did; may be a file's name or a glob")
+    repeated("--node", "NAME", "list all that happened to this node; may be a glob")
+    repeated(
+        "--code", "CODE", f"list the skips with this code: {', '.join(SKIP_CODES)}", SKIP_CODES
+    )
+    repeated("--fail-on", "warn|rewrite", "exit 1 if there is such an event", ("warn", "rewrite"))
+    parser.add_argument("--json", action="store_true", help="print every event, as JSON")
+    flags.add_choice(parser)
+
+
+def run(arguments: Namespace) -> int:
+    choice = flags.choice(arguments)
+    records.require_distinct(arguments, choice)
+    model = flags.read_model(arguments.model, arguments.format)
+    flags.warn_of_unknown_ops(choice, model)
+    rules = frozenset[str]()
+    if arguments.rule:
+        rules = tally.rules_named(choice.pack(model.dialect.name), arguments.rule)
+    wanted = tally.Filter(rules, arguments.node, arguments.code)
+    nodes, ops_before = model.node_count, records.ops(arguments, model)
+    with terminal.progress_bar("rewriting") as progress:
+        detail = max(records.detail(arguments), Detail.NODES)
+        result = optimize(model, choice, detail=detail, progress=progress)
+    records.write(arguments, result, ops_before)
+
+    events = list(filter(wanted.passes, result.journal))
+    tallies = tally.by_rule(events)
+    unmatched = tally.never_matched(result.pack, result.journal)
+    is_narrowed = bool(wanted.nodes or wanted.codes)
+    unmatched = [rule for rule in unmatched if (rule in rules if rules else not is_narrowed)]
+    facts = summary.facts(result, nodes, 0, 0)
+    del facts["bytes"]  # Nothing is written.
+    if arguments.json:
+        facts["rules"] = {rule: _counts(found) for rule, found in tallies.items()}
+        facts |= {"never_matched": unmatched, "events": [_record(event) for event in events]}
+        terminal.print_json(facts)
+    else:
+        most = None if any(wanted) else _EXAMPLES
+        blocks = ["\n".join(_rule(rule, found, most)) for rule, found in tallies.items()]
+        blocks += ["no event passes the filters"] * (any(wanted) and not events)
+        print("\n\n".join([*blocks, "\n".join(_totals(facts, unmatched))]))
+    return int(any(event.event in arguments.fail_on for event in events))
+
+
+def _counts(found: tally.Tally) -> dict[str, Any]:
+    skips = {code: len(events) for code, events in found.skips.items()}
+    return {"rewrites": len(found.rewrites), "skips": skips, "warnings": len(found.warnings)}
+
+
+def _record(event: Event) -> dict[str, Any]:
+    """The same with a report as without."""
+    return as_record(event._replace(before=(), after=()))
+
+
+def _rule(rule: str, found: tally.Tally, most: int | None) -> Iterator[str]:
+    counts = {"rewrite": len(found.rewrites), "skip": found.skipped, "warning": len(found.warnings)}
+    said = ", ".join(layout.counted(count, noun) for noun, count in counts.items() if count)
+    yield f"{terminal.styled(printable(rule), 'bold')}: {said}"
+    for label, events in {
+        "rewrote": found.rewrites,
+        "warns": found.warnings,
+        **found.skips,
+    }.items():
+        lines = [line for event in events[:most] for line in _event(event, most is None)]
+        if most and len(events) > most:
+            lines.append(f"and {len(events) - most:,} more")
+        yield from (f"  {line}" for line in layout.section(label, lines))
+
+
+def _event(event: Event, in_full: bool) -> Iterator[str]:
+    if event.event != "rewrite":
+        is_named = event.blame in ("", event.root) or f"`{event.blame}`" in event.message
+        yield f"{layout.place(event)}: {event.message}" + f" (at `{event.blame}`)" * (not is_named)
+        return
+    yield f"{layout.place(event)}, step {event.step}"
+    if in_full:
+        details = [", ".join(layout.bindings(event)), *layout.effects(event)]
+        yield from (f"  {line}" for line in details if line)
+
+
+def _totals(facts: dict[str, Any], unmatched: list[str]) -> Iterator[str]:
+    nodes, skips = facts["nodes"], facts["skips"]
+    yield from layout.section("no match", layout.flowed(unmatched))
+    yield from layout.section("nodes", [f"{nodes['before']:,} -> {nodes['after']:,}"])
+    yield from layout.section("rewrites", [f"{sum(facts['rewrites'].values()):,}"])
+    skipped = ", ".join(f"{count:,} {code}" for code, count in skips.items())
+    yield from layout.section("skipped", [skipped] * bool(skips))
+    yield from layout.section("warnings", [f"{len(facts['warnings']):,}"] * bool(facts["warnings"]))
+    for tags, count in facts["would_add"].items():
+        allow = " ".join(f"--allow {tag}" for tag in tags.split(","))
+        yield from layout.section("more", [f"{allow} would add {count:,}"])
+    yield from layout.section("note", facts["notes"])

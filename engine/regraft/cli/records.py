@@ -1,0 +1,60 @@
+"""The journal and the report, which `optimize` and `audit` write alike."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from regraft.cli import flags
+from regraft.errors import RegraftError
+from regraft.ir.model import Model
+from regraft.rewrite.optimize import Choice, Optimized
+from regraft.rewrite.recorder import Detail
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--journal", type=Path, metavar="F.jsonl", help="write every rewrite, skip and warning")
+    add("--report", type=Path, metavar="F.html", help="write a page to browse them in")
+
+
+def require_distinct(arguments: Namespace, choice: Choice, *outputs: Path) -> None:
+    """Also that the records have a folder to go to, before any other output is written."""
+    rule_files = [source for source in choice.rules if isinstance(source, Path)]
+    inputs = [arguments.model, *rule_files, arguments.only_ops, getattr(arguments, "data", None)]
+    flags.require_distinct(inputs, [*outputs, arguments.journal, arguments.report])
+    for path in filter(None, (arguments.journal, arguments.report)):
+        if path.is_dir() or not path.parent.is_dir():
+            why = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+            raise RegraftError(f"{path}: cannot write: {why}")
+
+
+def detail(arguments: Namespace) -> Detail:
+    if arguments.report:
+        return Detail.DRAWINGS
+    return Detail.NODES if arguments.journal else Detail.COUNTS
+
+
+def ops(arguments: Namespace, model: Model) -> Counter[str]:
+    """What a report must know of the model before it is rewritten."""
+    if not arguments.report:
+        return Counter()
+    from regraft.audit.overview import op_counts
+
+    return op_counts(model)
+
+
+def write(
+    arguments: Namespace,
+    result: Optimized,
+    ops_before: Counter[str],
+    remarks: Mapping[str, str] | None = None,
+) -> None:
+    if arguments.journal:
+        result.journal.write(arguments.journal)
+    if arguments.report:
+        from regraft.audit import report
+
+        report.write(arguments.report, result, ops_before, remarks or {})
