@@ -29,20 +29,20 @@ class NoFixedPointError(RegraftError):
         self.rules = rules
 
 
-def nearest(word: str, known: Iterable[str], count: int = 3) -> list[str]:
+def nearest(word: str, known: Iterable[str], count: int = 3, likeness: float = 0.6) -> list[str]:
     """The known words that `word` may have been meant for, likeliest first."""
     import difflib
 
     folded = {name.lower(): name for name in known}
     word = word.lower()
     scoped = [name for name in folded if name.endswith(("/" + word, "." + word))][:count]
-    close = difflib.get_close_matches(word, folded, count, cutoff=0.6)
+    close = difflib.get_close_matches(word, folded, count, cutoff=likeness)
     return [folded[name] for name in dict.fromkeys(scoped + close)][:count]
 
 
-def did_you_mean(word: str, known: Iterable[str], count: int = 3) -> str:
+def did_you_mean(word: str, known: Iterable[str], count: int = 3, likeness: float = 0.6) -> str:
     """A clause to end a message with, or nothing if no known word is near."""
-    names = nearest(word, known, count)
+    names = nearest(word, known, count, likeness)
     return f"; did you mean {' or '.join(f'`{name}`' for name in names)}?" if names else ""
 
 

@@ -105,7 +105,10 @@ class ExprChecker:
             message = f"`{name}` is a pattern, not a value; name what it matched with `as`"
             raise Mistake(term, "unbound", message)
         known = [*self.variables, *self._lets, *scope.params, *CONSTANTS]
-        raise Mistake(term, "unbound", f"`{name}` is not bound{did_you_mean(name, known, 1)}")
+        short = name.replace("float", "f").replace("uint", "u").replace("int", "i")
+        hint = did_you_mean(short, [short], 1) if short in dtypes.NAMED else ""
+        hint = hint or did_you_mean(name, known, 1)
+        raise Mistake(term, "unbound", f"`{name}` is not bound{hint}")
 
     def _number(self, term: Syntax, _: Check) -> Expr:
         text = term.text

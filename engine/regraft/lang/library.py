@@ -27,21 +27,33 @@ def installed() -> dict[str, Path]:
     The package is found but not imported: a pack is data, and loading one runs no code.
     """
     from importlib.machinery import PathFinder
-    from importlib.metadata import entry_points
     from importlib.util import find_spec
 
     found = {}
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
-        top, *below = entry.module.split(".")
-        spec = PathFinder.find_spec(top) or find_spec(top)
+    for name, package in _entry_points().items():
+        top, *below = package.split(".")
+        spec = (PathFinder.find_spec(top) or find_spec(top)) if top.isidentifier() else None
         for folder in (spec and spec.submodule_search_locations) or ():
-            if path := _packs_in(Path(folder, *below)).get(entry.name):
-                found[entry.name] = path
+            if path := _packs_in(Path(folder, *below)).get(name):
+                found[name] = path
     return found
+
+
+def _entry_points() -> dict[str, str]:
+    """This reads the metadata of every installed package, so a shipped pack never waits for it."""
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}
 
 
 def find(name: str, dialect: str) -> Path | None:
     return shipped(dialect).get(name) or installed().get(name)
+
+
+def why_absent(name: str) -> str:
+    """A clause for a message, if a package offers a pack of that name and lacks its file."""
+    package = _entry_points().get(name)
+    return f"; it is offered, but `{package}` has no {name}.yaml or {name}.rules" if package else ""
 
 
 def is_path(reference: str) -> bool:

@@ -52,6 +52,7 @@ class Loader:
         if not any(name in (rule.name, rule.short_name) for rule in rules):
             packs = [*library.shipped(dialect), *library.installed()]
             hint = did_you_mean(name, [*packs, *(rule.short_name for rule in rules)], 1)
+            hint = library.why_absent(name) or hint
             raise RuleError(f"there is no {dialect} pack or rule `{name}`{hint}")
         return Pack(dialect, [{find_rule(name, rules): frozenset()}], name)
 
@@ -90,6 +91,15 @@ class Loader:
                 raise
             self.problems.append(Mistake(at, code, str(error)).within(source))
 
+    @contextmanager
+    def _gathering(self, source: Source) -> Iterator[list[Mistake]]:
+        """Gives a list for the mistakes that need not stop the reading."""
+        mistakes: list[Mistake] = []
+        try:
+            yield mistakes
+        finally:
+            self.problems += [mistake.within(source) for mistake in mistakes]
+
     def _cache_name(self, source: Source) -> str | None:
         """Only shipped files are cached, and trusted to be right."""
         path = source.path.resolve()
@@ -103,7 +113,8 @@ class Loader:
         name = self._cache_name(source)
         found, mistakes = statements.remembered(name, source) if name else statements.parsed(source)
         self.problems += [mistake.within(source) for mistake in mistakes]
-        declared = [s.syntax.tail._replace(text=s.name) for s in found if s.kind == "dialect"]
+        declared = [s.syntax for s in found if s.kind == "dialect"]
+        declared = [name if name.parts else name.tail for name in declared]
         # A definition that did not parse would make its every use look wrong.
         defining = any(_is_in_definition(source, mistake.span) for mistake in mistakes)
         file = self._build(source, _dialect(declared), found, unchecked=defining)
@@ -145,8 +156,9 @@ class Loader:
             if key.text == "format" and value.text != str(PACK_FORMAT):
                 message = f"this regraft reads packs of format {PACK_FORMAT}, not `{value.text}`"
                 raise Mistake(value, "version", message)
-        top = fields(tree, PACK_KEYS)
-        phases = [top, *(fields(phase, PHASE_KEYS) for phase in listed(top.get("then")))]
+        with self._gathering(source) as wrong:
+            top = fields(tree, PACK_KEYS, wrong)
+            phases = [top, *(fields(phase, PHASE_KEYS, wrong) for phase in listed(top.get("then")))]
         dialect = _dialect(texts(top.get("dialect")))
         inline = self._inline_rules(source, dialect, top, phases)
         description = " ".join(
@@ -174,8 +186,8 @@ class Loader:
         phase_of: dict[Statement, int] = {}
         for number, phase in enumerate(phases):
             for node in listed(phase.get("rules")):
-                with self._reporting(source):
-                    phase_of[yaml_rules.inline_rule(source, node)] = number
+                with self._reporting(source), self._gathering(source) as wrong:
+                    phase_of[yaml_rules.inline_rule(source, node, wrong)] = number
         rules = self._build(source, dialect, [*found, *phase_of]).rules
         return [[r for r in rules if phase_of.get(r.statement, 0) == n] for n in range(len(phases))]
 

@@ -90,21 +90,31 @@ def _explained(error: UnexpectedInput, text: str) -> Mistake:
         cause = "this string is not closed" if text[at] == '"' else f"unexpected `{text[at]}`"
         hint = "; a string takes double quotes" if text[at] == "'" else ""
         return Mistake(_span(at, at + 1), "syntax", cause + hint)
+    if at and text[at - 1 : at + 1] == "->":  # Where no arrow can stand, its `-` is a minus.
+        return Mistake(_span(at - 1, at + 1), "syntax", "unexpected `->`" + _unclosed(text[:at]))
     ended = token.type == "$END"
     at = (token.end_pos or 0) if ended else at
     accepted: Any = getattr(error, "accepts", None) or getattr(error, "expected", ())
     message = "the text ends too soon" if ended else f"unexpected `{token}`"
     closers = [name for name in ("RPAR", "RSQB", "_ARROW") if name in accepted]
-    if "MINUS" in accepted and "PLUS" not in accepted:
+    line = text[text.rfind("\n", 0, at) + 1 : at].split()
+    openers = (*KEYWORDS, "test", "where", "let", "warn")
+    is_first_word = len(line) == 1 and line[0].isalpha() and line[0] not in openers
+    if is_first_word and (hint := did_you_mean(line[0], openers, 1)):
+        message += hint
+    elif token in ("where", "let") and "$END" in accepted:
+        message += f"; `{token}` goes before the `->`"
+    elif "MINUS" in accepted and "PLUS" not in accepted:
         message += "; expected a term"
     elif "$END" not in accepted and (names := closers or [n for n in _EXPECTED if n in accepted]):
         message += f"; expected {' or '.join(_EXPECTED[name] for name in names)}"
-    line = text[text.rfind("\n", 0, at) + 1 : at].split()
-    if len(line) == 1 and line[0].isalpha() and line[0] not in KEYWORDS:
-        message += did_you_mean(line[0], (*KEYWORDS, "test", "where", "let", "warn"), 1)
-    elif token in ("where", "let") and "$END" in accepted:
-        message += f"; `{token}` goes before the `->`"
     return Mistake(_span(at, at if ended else at + len(token)), "syntax", message)
+
+
+def _unclosed(text: str) -> str:
+    code = re.sub(r'"(?:[^"\\\n]|\\.)*"|#.*', "", text)
+    missing = [f"`{b}`" for a, b in ("()", "[]") if code.count(a) > code.count(b)]
+    return f"; expected {' or '.join(missing)}" if missing else ""
 
 
 def _span(start: int, end: int) -> Syntax:

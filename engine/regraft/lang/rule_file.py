@@ -43,15 +43,17 @@ def build(
             problems.append(Mistake(statement, "limit", message).within(scope.source))
 
     rules: dict[str, Rule] = {}
-    known = len(problems)
     for statement in sorted(statements, key=lambda statement: statement.kind != "use"):
+        known = len(problems)
         with reporting(statement):
             if statement.kind == "rule":
                 rule = Rule(scope, statement)
                 scope.declare(rules, statement.name or str(statement.start), rule, statement)
             else:
                 _declare(scope, statement, use)
-    if not trusted and len(problems) == known:
+        # A name that failed to be declared would make its every use look wrong.
+        trusted |= any(p.code != "duplicate" or statement.kind == "use" for p in problems[known:])
+    if not trusted:
         for statement in statements:
             with reporting(statement):
                 problems += [found.within(scope.source) for found in _check(scope, statement)]

@@ -66,7 +66,8 @@ class Scope:
 
     def unknown_op(self, at: Syntax, others: Iterable[str] = ()) -> Mistake:
         known = [*self.dialect.op_names(), *self.ops, *self.families, *others]
-        hint = did_you_mean(at.text, known, 1) or "; a custom op needs an `op` declaration"
+        # Among two thousand names, something is always a little like it.
+        hint = did_you_mean(at.text, known, 1, 0.75) or "; a custom op needs an `op` declaration"
         return Mistake(at.head, "unknown-op", f"unknown op `{at.text}`{hint}")
 
     def members(self, members: Syntax, within: tuple[str, ...] = ()) -> list[tuple[Op, ...]]:

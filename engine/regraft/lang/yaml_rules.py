@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from regraft.errors import did_you_mean
+from regraft.errors import did_you_mean, nearest
 from regraft.lang.diagnostics import Mistake, Source
 from regraft.lang.statements import Statement, statement
 from regraft.lang.syntax import Syntax
@@ -25,15 +25,19 @@ def pairs(node: Syntax) -> list[tuple[Syntax, Syntax]]:
     return [(require(k, "scalar"), v) for k, v in zip(parts[::2], parts[1::2], strict=True)]
 
 
-def fields(node: Syntax, keys: Collection[str]) -> dict[str, Syntax]:
+def fields(node: Syntax, keys: Collection[str], mistakes: list[Mistake]) -> dict[str, Syntax]:
+    """A wrong key is added to `mistakes`. A misspelt one counts as what it was meant for."""
     found: dict[str, Syntax] = {}
+    seen = set()
     for key, value in pairs(node):
         if key.text not in keys:
             hint = did_you_mean(key.text, keys, 1) or f"; the keys are {', '.join(keys)}"
-            raise Mistake(key, "unknown-key", f"unknown key `{key.text}`{hint}")
-        if key.text in found:
-            raise Mistake(key, "duplicate", f"`{key.text}` is given twice")
-        found[key.text] = value
+            mistakes.append(Mistake(key, "unknown-key", f"unknown key `{key.text}`{hint}"))
+        elif key.text in seen:
+            mistakes.append(Mistake(key, "duplicate", f"`{key.text}` is given twice"))
+        seen.add(key.text)
+        for name in [key.text] if key.text in keys else nearest(key.text, keys, 1):
+            found.setdefault(name, value)
     return found
 
 
@@ -53,9 +57,9 @@ def definitions(source: Source, node: Syntax) -> list[Statement]:
     return [statement(source, part) for part in _fragment(source, node, "file").parts]
 
 
-def inline_rule(source: Source, node: Syntax) -> Statement:
+def inline_rule(source: Source, node: Syntax, mistakes: list[Mistake]) -> Statement:
     """The same tree as the rule would have in a rule file, with the places it has here."""
-    given = fields(node, RULE_KEYS)
+    given = fields(node, RULE_KEYS, mistakes)
     if "match" not in given or ("rewrite" in given) == ("warn" in given):
         message = "a rule needs `match`, and either `rewrite` or `warn`"
         raise Mistake(node.parts[0] if node.parts else node, "missing-key", message)

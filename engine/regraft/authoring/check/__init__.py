@@ -50,7 +50,7 @@ def check(
             failures.append(error)
     files = [file for path, file in loader.files.items() if strict or not is_shipped(path)]
     rules = [rule for file in files for rule in file.rules]
-    errors = [*loader.problems, *further.errors(rules, loader.problems)]
+    errors = further.errors(rules, loader.problems)
     found = dict.fromkeys([*errors, *_warnings(files, packs, errors)])
     ordered = sorted(found, key=lambda one: (one.source.path, one.start))
     return Report(ordered, failures, len(rules), loader.files)

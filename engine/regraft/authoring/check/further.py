@@ -24,23 +24,23 @@ _MOST_ERRORS = 50  # in all; each suggestion takes a search of the registry
 Check = Callable[[], object]
 
 
-def errors(rules: Iterable[Rule], known: list[Diagnostic]) -> Iterator[Diagnostic]:
-    places = {(found.source.path, found.start) for found in known}
-    for rule in rules:
+def errors(rules: Iterable[Rule], known: list[Diagnostic]) -> list[Diagnostic]:
+    """`known`, and more in the rules that those are in. A place has one error at most."""
+    found = {(error.source.path, error.start): error for error in reversed(known)}
+    for rule in rules if len(known) < _MOST_ERRORS else ():
         source, span = rule.scope.source, rule.statement
-        if len(places) >= _MOST_ERRORS:
-            return
-        if not any(path == source.path and span.start <= at < span.end for path, at in places):
+        if not any(path == source.path and span.start <= at < span.end for path, at in found):
             continue
         for check in _checks(rule.scope, span.syntax):
             try:
                 check()
             except Mistake as mistake:
-                if (place := (source.path, mistake.span.start)) not in places:
-                    places.add(place)
-                    yield mistake.within(source)
-            if len(places) >= _MOST_ERRORS:
-                return
+                place = (source.path, mistake.span.start)
+                if place not in found or found[place].code == "used-once":
+                    found[place] = mistake.within(source)
+            if len(found) >= _MOST_ERRORS:
+                break
+    return list(found.values())
 
 
 def _checks(scope: Scope, rule: Syntax) -> Iterator[Check]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from regraft import dialects
 from regraft.cli import terminal
-from regraft.errors import printable
+from regraft.errors import RegraftError, printable
 from regraft.lang import library
 from regraft.lang.loader import DEFAULT_DIALECT, Loader
 from regraft.lang.pack import Pack
@@ -25,8 +26,9 @@ def run(arguments: Namespace) -> int:
     if name is None:
         names = [arguments.dialect] if arguments.dialect else dialects.NAMES
         paths = [path for dialect in names for path in library.shipped(dialect).values()]
-        packs = [loader.file(path) for path in (*paths, *library.installed().values())]
+        packs = [loader.file(path) for path in paths]
         loader.raise_problems()
+        packs += _installed()
         _list([pack for pack in packs if pack.dialect in names], arguments.json)
         return 0
     if library.is_path(name):
@@ -36,6 +38,20 @@ def run(arguments: Namespace) -> int:
     loader.raise_problems()
     _show(pack, arguments.json)
     return 0
+
+
+def _installed() -> Iterator[Pack]:
+    """One package's broken pack must not hide all the others."""
+    for name, path in library.installed().items():
+        loader = Loader()
+        try:
+            pack = loader.file(path)
+            loader.raise_problems()
+        except RegraftError:
+            terminal.warn(f"the installed pack `{name}` has errors; see `regraft check {name}`")
+            continue
+        if name not in library.shipped(pack.dialect):
+            yield pack
 
 
 def _list(packs: list[Pack], as_json: bool) -> None:
