@@ -5,6 +5,7 @@ python examples/make_model.py model.pbtxt
 
 import math
 import random
+import struct
 import sys
 from pathlib import Path
 
@@ -22,15 +23,16 @@ def dims(shape: list[int]) -> str:
 
 
 def constant(name: str, shape: list[int], values: list[float], dtype: str = FLOAT) -> str:
-    field = "float_val" if dtype == FLOAT else "int_val"
-    tensor = f"d{dtype} tensor_shape {{ {dims(shape)} }} {field}: {values}"
+    packed = struct.pack(f"<{len(values)}{'f' if dtype == FLOAT else 'i'}", *values)
+    content = "".join(f"\\{byte:03o}" for byte in packed)
+    tensor = f'd{dtype} tensor_shape {{ {dims(shape)} }} tensor_content: "{content}"'
     return node(name, "Const", dtype=dtype, value=f"tensor {{ {tensor} }}")
 
 
 def weights(name: str, *shape: int) -> str:
     """Frozen as TensorFlow freezes a variable: a Const, and an Identity that reads it."""
     rng = random.Random(name)
-    values = [round(rng.uniform(0.1, 1), 3) for _ in range(math.prod(shape))]
+    values = [rng.uniform(0.1, 1) for _ in range(math.prod(shape))]
     return constant(name, [*shape], values) + node(f"{name}/read", "Identity", name, T=FLOAT)
 
 

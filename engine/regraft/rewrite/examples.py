@@ -30,9 +30,11 @@ from regraft.rewrite.match import Matcher
 from regraft.rewrite.recorder import Detail, Recorder
 from regraft.rewrite.site import Setting, Site
 
+_FOLLOWER = "<follower>"  # waits for the roots that give no value; the user may inherit any edge
+
 
 class Scene(NamedTuple):
-    """A small program. `user` takes the values that the example is about, and follows its nodes."""
+    """A small program. `user` takes the values that the example is about."""
 
     program: Program
     user: Node
@@ -41,7 +43,8 @@ class Scene(NamedTuple):
 
     @property
     def roots(self) -> list[Subject]:
-        return [*self.user.inputs, *map(subject_of, self.user.controls)]
+        follower = self.program.main.nodes.get(_FOLLOWER)
+        return [*self.user.inputs, *map(subject_of, follower.controls if follower else ())]
 
     @property
     def site(self) -> Site:
@@ -120,11 +123,16 @@ def stage(rule: Rule, example: Example) -> Scene:
         node.name = graph.free_name(node.name or node.op)
         graph.add(node)
     inputs = [subject for subject in subjects if isinstance(subject, Value)]
-    user = Node("<user>", "<user>", inputs, outputs=0, traits=t.PSEUDO | t.EFFECT)
-    user.controls = {subject: None for subject in subjects if isinstance(subject, Node)}
-    user.pins = t.KEPT | t.RIGID
-    graph.add(user)
+    user = graph.add(_outsider("<user>", inputs))
+    if nodes := [subject for subject in subjects if isinstance(subject, Node)]:
+        graph.set_controls(graph.add(_outsider(_FOLLOWER, [])), nodes)
     return Scene(program, user, builder.arguments, bindings)
+
+
+def _outsider(name: str, inputs: list[Value]) -> Node:
+    node = Node(name, name, inputs, outputs=0, traits=t.PSEUDO | t.EFFECT)
+    node.pins = t.KEPT | t.RIGID
+    return node
 
 
 class _Stager(Builder):

@@ -1,0 +1,120 @@
+"""Whole runs: order, names, fixed points, and the rules that never reach one."""
+
+import pytest
+from support.listings import optimized
+
+import regraft
+
+CANCEL = "rule cancel: Neg(Neg(x)) -> x"
+
+
+def chain(op, length):
+    steps = (f"n{at + 1} = {op} n{at}" for at in range(length))
+    return "\n".join(["n0 = Placeholder [2]", *steps])
+
+
+def test_a_new_root_takes_the_name_and_the_device(tmp_path):
+    listing = "x = Placeholder [2]\n y = Mul x x @/cpu:1\n z = Exp y"
+    _, lines = optimized(tmp_path, listing, "Mul(x, x) -> Square(x)")
+    assert lines == ["x = Placeholder", "y = Square x @/cpu:1", "z = Exp y"]
+
+
+def test_followers_of_a_removed_node_wait_for_its_result(tmp_path):
+    listing = "x = Placeholder [2]\n e = Exp x\n a = Neg e\n b = Neg a\n z = Tanh x ^b"
+    _, lines = optimized(tmp_path, listing, CANCEL)
+    assert lines[1:] == ["e = Exp x", "z = Tanh x ^e"]
+
+
+def test_a_rewrite_lets_rules_match_before_and_after_it(tmp_path):
+    listing = "x = Placeholder [2]\n a = Neg x\n b = Abs a\n c = Exp b\n d = Tanh c"
+    rules = f"{CANCEL}\n Exp(Abs(x)) -> Neg(x)"
+    assert optimized(tmp_path, listing, rules)[1] == ["x = Placeholder", "d = Tanh x"]
+
+
+def test_a_node_that_is_no_longer_shared_is_tried_again(tmp_path):
+    listing = "x = Placeholder [2]\n e = Exp x\n a = Neg e\n b = Abs e"
+    rules = "Neg(Exp(x)) -> Tanh(x)\n Abs(shared Exp(x)) -> Relu(x)"
+    assert optimized(tmp_path, listing, rules)[1][1:] == ["a = Tanh x", "b = Relu x"]
+
+
+def test_the_first_rule_wins_and_a_skipped_one_passes_on(tmp_path):
+    rules = "Neg(x) where rank(x) == 7 -> Exp(x)\n Neg(x) -> Abs(x)\n Neg(x) -> Tanh(x)"
+    assert optimized(tmp_path, chain("Neg", 1), rules)[1][-1] == "n1 = Abs n0"
+
+
+def test_no_depth_is_too_great(tmp_path):
+    result, lines = optimized(tmp_path, chain("Neg", 6001), CANCEL)
+    assert lines == ["n0 = Placeholder", "n6001 = Neg n0"]
+    assert result.journal.rewrites == {"own.cancel": 3000}
+
+
+def test_a_recursive_pattern_follows_a_long_chain(tmp_path):
+    rules = "pattern Under(x) = Exp(x) | Neg(Under(x))\n Tanh(Under(x)) -> Abs(x)"
+    listing = chain("Neg", 3000).replace("n1 = Neg", "n1 = Exp") + "\n y = Tanh n3000"
+    assert optimized(tmp_path, listing, rules)[1] == ["n0 = Placeholder", "y = Abs n0"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "culprits", "words"),
+    [
+        ("rule a: Neg(x) -> Abs(x)\n rule b: Abs(x) -> Neg(x)", ("own.a", "own.b"), "undo each"),
+        ("rule a: Neg(x) -> Neg(Exp(x))", ("own.a",), "keeps growing"),
+        ("rule a: Neg(x) -> AddV2(Neg(x), Neg(x))", ("own.a",), "keeps growing"),
+        ("rule a: Neg(x) -> Neg(x)", ("own.a",), "its own result"),
+    ],
+)
+def test_rules_without_a_fixed_point_are_named(tmp_path, rules, culprits, words):
+    with pytest.raises(regraft.NoFixedPointError, match=words) as raised:
+        optimized(tmp_path, chain("Neg", 2), f"rule idle: Tanh(x) -> x\n{rules}")
+    assert raised.value.rules == culprits
+
+
+def test_a_long_run_of_progress_is_no_failure(tmp_path):
+    """The one Neg moves past every Tanh, far more often than rules may rework their own results."""
+    listing = chain("Tanh", 2500).replace("n1 = Tanh", "n1 = Neg")
+    _, lines = optimized(tmp_path, listing, "Tanh(Neg(x)) -> Neg(Tanh(x))")
+    assert lines[-1].startswith("n2500 = Neg")
+
+
+def test_phases_each_reach_their_own_fixed_point(tmp_path):
+    pack = tmp_path / "pack.yaml"
+    pack.write_text(
+        "rules: [{name: there, match: Neg(x), rewrite: Abs(x)}]\n"
+        "then: [{rules: [{name: back, match: Abs(x), rewrite: Neg(x)}]}]\n"
+    )
+    result, _ = optimized(tmp_path, chain("Neg", 1), pack)
+    assert [event.rule for event in result.journal] == ["pack.there", "pack.back"]
+
+
+@pytest.mark.parametrize("steps", range(4))
+def test_stop_after_makes_the_first_rewrites_of_the_whole_run(tmp_path, steps):
+    whole, _ = optimized(tmp_path, chain("Neg", 7), CANCEL)
+    part, lines = optimized(tmp_path, chain("Neg", 7), CANCEL, stop_after=steps)
+    assert list(part.journal) == list(whole.journal)[:steps]
+    assert len(lines) == 8 - 2 * steps
+
+
+def test_a_match_that_is_skipped_in_every_pass_is_one_event(tmp_path):
+    rules = f"{CANCEL}\n rule held [finite]: Exp(x) -> Abs(x)"
+    result, _ = optimized(tmp_path, chain("Neg", 4) + "\n y = Exp n4", rules)
+    assert result.journal.skips == {"tag": 1}
+
+
+def test_tags_and_disabling(tmp_path):
+    rules = "rule r [finite, rounding]: Neg(x) -> Abs(x)"
+    both = ["finite", "rounding"]
+    assert not optimized(tmp_path, chain("Neg", 1), rules, allow="finite")[0].changed
+    assert optimized(tmp_path, chain("Neg", 1), rules, allow=both)[0].changed
+    assert not optimized(tmp_path, chain("Neg", 1), rules, allow=both, disable="r")[0].changed
+
+
+def test_endless_backtracking_is_refused(tmp_path):
+    listing = "x = Placeholder [2]\n y = AddN" + " x" * 200
+    with pytest.raises(regraft.LimitError, match=r"own.rules:1: rule `own.r` at `y`"):
+        optimized(tmp_path, listing, "rule r: AddN(*_, _, *_, _, *_, _, *_, Exp(x), *_) -> x")
+
+
+@pytest.mark.parametrize("size", ["range(10 ** 12)", "tile([1], [2 ** 40])", "9 ** 9 ** 9"])
+def test_a_huge_value_is_refused(tmp_path, size):
+    with pytest.raises(regraft.LimitError, match=r"rule `own\.r`"):
+        optimized(tmp_path, chain("Neg", 1), f"rule r: Neg(x) where all({size} > 0) -> Abs(x)")
