@@ -21,4 +21,6 @@ def test_shipped_packs_pass_the_checks_that_users_packs_must(dialect):
 def test_examples(rule):
     for example in rule.examples:
         assert not (problem := examples.check(rule, example).problem), f"{example.text}: {problem}"
-    assert rule.builtin or {"rewrite", "warns"} & {example.outcome for example in rule.examples}
+    # A test's graph can hold only ops that are known; test_lint.py shows this rule one that is not.
+    if not rule.builtin and rule.name != "lint.unknown_op":
+        assert {"rewrite", "warns"} & {example.outcome for example in rule.examples}

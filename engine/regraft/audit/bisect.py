@@ -25,7 +25,7 @@ class Bisection(NamedTuple):
 def bisect(
     original: Model, choice: Choice, result: Model, journal: Journal, check: Check
 ) -> Bisection:
-    """`result` and `journal` are of the whole run. A run is deterministic, so can be stopped anywhere.
+    """`result` and `journal` are of the whole run, which can be repeated and stopped anywhere.
 
     The model passes just before the culprit, and fails just after it.
     """

@@ -44,6 +44,7 @@ class History:
                     steps[full_name(event, name)].append(step)
             if callee := _callee(event):
                 self._inlined[callee].append(step)
+        self._retired = {event.graph for event in self._events.values() if _retires_function(event)}
         self._end = max(self._events, default=0) + 1
 
     @property
@@ -67,7 +68,7 @@ class History:
         return self._trail(steps, (version for version in ancestors if not version.born))
 
     def fate(self, name: str) -> Trail:
-        """The rewrites that befell the node that first had this name, and what now stands for it."""
+        """What befell the node that first had this name, and what now stands for it."""
         first = Version(name, 0 if self.is_original(name) else self._added[name][0])
         heirs = reachable([first], lambda version: [heir for _, heir in self._heirs(version)])
         steps = [step for version in heirs for step, _ in self._heirs(version)]
@@ -102,7 +103,10 @@ class History:
         event = self._events[version.born]
         prefix = f"{full_name(event, event.root)}/"
         if (callee := _callee(event)) and version.name.startswith(prefix):
-            return [self._before(qualified(callee, version.name[len(prefix) :]), event.step)]
+            copied = qualified(callee, version.name[len(prefix) :])
+            # Inlining also makes nodes of its own. A function that went has listed all that it had.
+            if callee not in self._retired or copied in self._removed:
+                return [self._before(copied, event.step)]
         used_up = [self._before(full_name(event, name), event.step) for name in event.removed]
         root = self._root(event)
         return [root, *used_up] if root.born or self.is_original(root.name) else used_up

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -98,6 +98,20 @@ def never_matched(pack: Pack, events: Iterable[Event]) -> list[str]:
     """The rules whose pattern fitted nowhere."""
     seen = {event.rule for event in events}
     return [rule.name for rule in pack.rules if rule.name not in seen]
+
+
+def gone(events: Iterable[Event]) -> set[tuple[int, str, str]]:
+    """The program, graph and name of each node that was removed, and has no namesake now."""
+    names: set[tuple[int, str, str]] = set()
+    for event in events:
+        names.update((event.program, event.graph, name) for name in event.removed)
+        names.difference_update((event.program, event.graph, name) for name in event.added)
+    return names
+
+
+def is_moot(event: Event, gone: Container[tuple[int, str, str]]) -> bool:
+    """Whether it is a skip at a node that a later rewrite took away, so held nothing back."""
+    return event.event == "skip" and (event.program, event.graph, event.root) in gone
 
 
 def _in_order(skips: dict[str, list[Event]]) -> dict[str, list[Event]]:

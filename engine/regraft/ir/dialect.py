@@ -75,6 +75,10 @@ class Dialect(ABC):
         """Whether a node is better off as a constant. Weights stored small on purpose are not."""
         return True
 
+    def is_trainable(self, program: Program) -> bool:
+        """Whether gradients may yet be taken through a program, and so must be kept too."""
+        return False
+
     # New nodes. Each method adds to `draft`, and may raise `Refusal`.
 
     @abstractmethod
@@ -104,6 +108,10 @@ class Dialect(ABC):
     def placement(self, node: Node) -> Hashable:
         """Where a node runs. A match must not span two placements."""
         return node.device
+
+    def ties(self, node: Node) -> Sequence[str]:
+        """The nodes that it names with no edge. A writer drops the name of one that is gone."""
+        return ()
 
     def meaning(self, graph: Graph, node: Node) -> Hashable:
         """What two nodes of one op must share, besides their edges and device, to be twins."""

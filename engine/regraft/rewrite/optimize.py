@@ -124,5 +124,7 @@ def optimize(
         for run.recorder.program, program in enumerate(model.programs):
             run.rewrite(program)
         is_fixed_point = True
+    for number, program in enumerate(model.programs):
+        run.recorder.note_lapsed_ties(number, program)
     held_back = run.recorder.held_back
     return Optimized(model, journal, pack, is_fixed_point, held_back, notes, run.seconds or {})

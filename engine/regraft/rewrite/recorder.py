@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from regraft.ir.graph import Graph, Node, Value
+from regraft.ir.model import Program
 from regraft.ir.traits import PSEUDO
 from regraft.lang import values
 from regraft.rewrite.apply import Finding, Skip
@@ -93,6 +94,21 @@ class Recorder:
         event = Event("rewrite", rule, graph, root, self.steps, program=self.program, **fields)
         self.journal.events.append(event)
 
+    def note_lapsed_ties(self, number: int, program: Program) -> None:
+        """A node that is tied to one that is gone was edited by the rewrite that removed it."""
+        tied: dict[tuple[str, str], list[str]] = {}
+        for graph in program.graphs if self.detail else ():
+            for node in graph:
+                for name in program.dialect.ties(node):
+                    if name not in graph.nodes:
+                        tied.setdefault((graph.name, name), []).append(node.name)
+        events = self.journal.events
+        for at in reversed(range(len(events))) if tied else ():
+            event = events[at]
+            removed = event.removed if event.program == number else ()
+            if names := [n for name in removed for n in tied.pop((event.graph, name), ())]:
+                events[at] = event._replace(edited=list(dict.fromkeys([*event.edited, *names])))
+
     def _is_new(self, *key: Any) -> bool:
         known = len(self._seen)
         self._seen.add((self.program, *key))
@@ -125,6 +141,10 @@ def _drawing(nodes: Iterable[Node]) -> list[Any]:
     drawn: dict[Node, list[str]] = {}
     for node in inside:
         inputs, controls = node.inputs[:_INPUTS_DRAWN], list(islice(node.controls, _INPUTS_DRAWN))
+        if len(node.inputs) > _INPUTS_DRAWN or len(node.controls) > _INPUTS_DRAWN:
+            # However wide a node is, its edges from the rest of the drawing are shown.
+            inputs += [v for n in inside for v in n.outputs if node in v.uses and v not in inputs]
+            controls += [n for n in inside if n in node.controls and n not in controls]
         drawn[node] = [*(value.name for value in inputs), *(f"^{n.name}" for n in controls)]
         for source in (*(value.node for value in inputs), *controls):
             drawn.setdefault(source, [])

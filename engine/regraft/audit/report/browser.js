@@ -54,6 +54,15 @@ function choose(position) {
   paint();
   detail.replaceChildren(...(chosen < 0 ? [] : describe(eventAt(shown[chosen]))));
   detail.scrollTop = 0;
+  detail.querySelectorAll("figure > div").forEach(centre);
+}
+
+/** A drawing that is larger than its frame opens on its root. */
+function centre(frame) {
+  const [inner, outer] = [frame.querySelector(".root"), frame].map((box) => box?.getBoundingClientRect());
+  if (!inner) return;
+  frame.scrollLeft = inner.x + inner.width / 2 - outer.x - outer.width / 2;
+  frame.scrollTop = inner.y + inner.height / 2 - outer.y - outer.height / 2;
 }
 
 /** The address names the event, so that it can be sent to someone. */

@@ -1,6 +1,7 @@
 // All that is known of one event.
 
 const MOST_NAMES = 12;
+const MOST_ASIDE = 2;
 const TOKENS = new RegExp(
   [
     String.raw`(?<aside>#.*|^\s*test\b[^]*)`,
@@ -41,7 +42,8 @@ function pairs(rows) {
 }
 
 function message(event) {
-  const meaning = event.code && element("p", { class: "quiet" }, data.meanings[event.code]);
+  const moot = event.isMoot ? " A later rewrite removed the node, so nothing was held back." : "";
+  const meaning = event.code && element("p", { class: "quiet" }, data.meanings[event.code], moot);
   return element("div", { class: `message ${event.kind}` }, element("p", {}, quoted(event.message)), meaning);
 }
 
@@ -78,7 +80,7 @@ function drawings(event) {
     const [mark, all] = sets[0];
     const shown = drawn.filter(([name]) => all.has(name)).length;
     const partly = event.step && shown < all.size ? `, with ${shown} of the ${number(all.size)} nodes ${mark}` : "";
-    const picture = drawn.length ? draw(drawn, classOf, scope) : element("p", { class: "quiet" }, "Nothing takes its place.");
+    const picture = drawn.length ? draw(focused(drawn, event), classOf, scope) : element("p", { class: "quiet" }, "Nothing takes its place.");
     return element("figure", {}, element("figcaption", {}, caption + partly), element("div", {}, picture));
   };
   const figures = event.step
@@ -91,6 +93,25 @@ function drawings(event) {
   const hasControls = [...event.before, ...event.after].some(([, , inputs]) => inputs.some((i) => i[0] === "^"));
   const keys = [...[...used].filter(Boolean).map(key), hasControls && element("span", {}, "╌╌ control edge")];
   return element("div", {}, element("div", { class: "drawings" }, figures), element("p", { class: "legend" }, keys));
+}
+
+/** A user of the match may have many other inputs, which say nothing about it. One box stands for them. */
+function focused(drawn, event) {
+  const changed = new Set([event.root, event.blame, ...event.removed, ...event.added, ...event.successors]);
+  const isOpened = new Map(drawn.map(([name, , inputs]) => [name, inputs.length > 0]));
+  const sourceOf = (input) => parseInput(input, isOpened).name;
+  const ofChanged = drawn.filter(([name]) => changed.has(name)).flatMap(([, , inputs]) => inputs);
+  const near = new Set([...changed, ...ofChanged.map(sourceOf)]);
+  const isAside = (input) => !near.has(sourceOf(input)) && !isOpened.get(sourceOf(input));
+  const nodes = drawn.flatMap(([name, op, inputs]) => {
+    const aside = inputs.filter(isAside);
+    if (aside.length <= MOST_ASIDE) return [[name, op, inputs]];
+    const others = `${OTHERS}${name}`;
+    const edge = aside.every((input) => input[0] === "^") ? `^${others}` : others;
+    return [[name, op, [...inputs.filter((input) => !isAside(input)), edge]], [others, "…", []]];
+  });
+  const used = new Set(nodes.flatMap(([, , inputs]) => inputs.map((input) => parseInput(input, isOpened).name)));
+  return nodes.filter(([name, , inputs]) => inputs.length || used.has(name) || changed.has(name) || event.edited.includes(name));
 }
 
 function source(text) {

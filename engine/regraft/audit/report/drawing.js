@@ -6,6 +6,8 @@ const GAP = 14;
 const MARGIN = 12;
 const LONGEST_LABEL = 22;
 const SWEEPS = 6;
+const SMALLEST_SCALE = 0.8; // A drawing that is still too wide scrolls.
+const OTHERS = "\0"; // starts the name of a box that stands for several nodes; no name is written with it
 
 /** `drawn` holds [name, op, inputs] for each node. `classOf` gives a node's CSS classes. */
 function draw(drawn, classOf, scope) {
@@ -16,27 +18,35 @@ function draw(drawn, classOf, scope) {
   const layers = layered([...boxes.values()], edges.filter((edge) => edge.from));
   const width = spread(layers) + 2 * MARGIN;
   const height = (layers.length - 1) * LAYER_HEIGHT + BOX_HEIGHT + 2 * MARGIN;
-  const label = drawn.map(([name, op, inputs]) => `${name} = ${op}(${inputs.join(", ")})`).join("; ");
-  return element(
+  const label = drawn.filter(([name]) => !name.startsWith(OTHERS)).map(([name, op, inputs]) => `${name} = ${op}(${inputs.join(", ")})`).join("; ").replaceAll(OTHERS, "others of ");
+  const svg = element(
     "svg:svg",
-    { width, height, viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}`, role: "img", "aria-label": label },
+    { width, viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}`, role: "img", "aria-label": label },
     edges.filter((edge) => edge.from).flatMap(arrow),
     [...boxes.values()].map((box) => shape(box, classOf(box.name))),
   );
+  svg.style.minWidth = `${SMALLEST_SCALE * width}px`;
+  return svg;
 }
 
 function box(name, op, scope) {
-  const local = name.startsWith(scope) ? name.slice(scope.length) : name;
+  const local = name.startsWith(OTHERS) ? "others" : name.slice(name.startsWith(scope) ? scope.length : 0);
   const label = local.length > LONGEST_LABEL ? `…${local.slice(1 - LONGEST_LABEL)}` : local;
   const title = op.length > 2 * LONGEST_LABEL ? `${op.slice(0, 2 * LONGEST_LABEL)}…` : op;
   const width = Math.max(44, 7.3 * title.length, 6.4 * label.length) + 16;
   return { name, op, title, label, width, sources: [], users: [] };
 }
 
-/** `input` is `node`, `node:port` or `^node`. It arrives at that `share` of its user's width. */
+/** `input` is `node`, `node:port` or `^node`, unless one of the `known` names only looks so. */
+function parseInput(input, known) {
+  const [, control, name, port] = known.has(input) ? [input, "", input] : /^(\^?)(.*?)(:\d+)?$/s.exec(input);
+  return { name, port, isControl: Boolean(control) };
+}
+
+/** It arrives at that `share` of its user's width. */
 function edge(boxes, input, to, share) {
-  const [, control, name, port] = boxes.has(input) ? [, "", input] : /^(\^?)(.*?)(:\d+)?$/s.exec(input);
-  return { from: boxes.get(name), to, share, isControl: Boolean(control), port, bends: [] };
+  const { name, port, isControl } = parseInput(input, boxes);
+  return { from: boxes.get(name), to, share, isControl, port, bends: [] };
 }
 
 /** Each node lies just above its highest user. A long edge takes a place in each layer it crosses. */
@@ -127,10 +137,11 @@ function arrow({ from, to, share, bends, isControl, port }) {
 }
 
 function shape({ name, op, title, label, x, y, width }, classes) {
+  const isNode = !name.startsWith(OTHERS);
   return element(
     "svg:g",
-    { class: `node ${classes}`, transform: `translate(${x},${y})`, "data-node": name },
-    element("svg:title", {}, `${op} ${name}`),
+    { class: `node ${isNode ? classes : "others"}`, transform: `translate(${x},${y})`, "data-node": isNode ? name : "" },
+    isNode && element("svg:title", {}, `${op} ${name}`),
     element("svg:rect", { x: -width / 2, width, height: BOX_HEIGHT, rx: 5 }),
     element("svg:text", { y: 16, class: "op" }, title),
     element("svg:text", { y: 30 }, label),

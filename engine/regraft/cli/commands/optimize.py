@@ -10,6 +10,7 @@ from pathlib import Path
 
 from regraft import dialects
 from regraft.cli import flags, records, summary, terminal, verifying
+from regraft.files import together
 from regraft.rewrite.optimize import optimize
 
 _MOST_TIMED = 20  # rules that --stats lists
@@ -63,7 +64,7 @@ def run(arguments: Namespace) -> int:
         with phase("verify"):
             verdict = verifying.check(original, result.model, choice, arguments)
     differs = verdict is not None and not verdict.agrees
-    with phase("write"):
+    with phase("write"), together():
         format = dialects.output_format(result.model, arguments.output, arguments.to)
         bytes_written = 0 if differs else result.model.write(arguments.output, format)
         remarks = {"size": f"{terminal.size(bytes_read)} → {terminal.size(bytes_written)}"}

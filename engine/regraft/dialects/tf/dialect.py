@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regraft.dialects.tf import functions, kernels, making, registry, shapes
+from regraft.dialects.tf.writer import COLOCATION, LOCATION
 from regraft.ir.attrs import ShapeAttr
 from regraft.ir.dialect import Call, CallFacts, Dialect
 from regraft.ir.draft import Draft
@@ -77,6 +78,9 @@ class TensorFlow(Dialect):
             return True
         return bool(node.attrs["DstT"].size <= weights.dtype.size)
 
+    def is_trainable(self, program: Program) -> bool:
+        return bool(program.origin and program.origin.trainable)
+
     def make(self, draft: Draft, op: Op, inputs: Sequence[Value], attrs: Mapping[str, Any]) -> Node:
         return making.make(draft, op, inputs, attrs)
 
@@ -103,6 +107,12 @@ class TensorFlow(Dialect):
         if making.PLACEMENT.isdisjoint(attrs):
             return node.device
         return node.device, frozenset((name, attrs[name]) for name in making.PLACEMENT & set(attrs))
+
+    def ties(self, node: Node) -> Sequence[str]:
+        groups = node.attrs.get(COLOCATION)
+        if type(groups) is not tuple:
+            return ()
+        return [group.removeprefix(LOCATION) for group in groups if type(group) is str]
 
     def meaning(self, graph: Graph, node: Node) -> Hashable:
         """Colocation with a node that has gone is not written, so it keeps nothing apart."""

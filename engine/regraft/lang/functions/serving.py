@@ -29,6 +29,12 @@ def is_served(on: Evaluator, x: Any) -> bool:
     return _node(x) not in _IDLE[calls]
 
 
+@inspector("is_trainable()", "Whether gradients may yet be taken through the model.")
+def is_trainable(on: Evaluator) -> bool:
+    program = on.facts.calls.program if isinstance(on.facts, Facts) else None
+    return program is not None and program.dialect.is_trainable(program)
+
+
 def _idle(program: Program) -> set[Node]:
     main = program.main
     names = [
