@@ -99,6 +99,8 @@ class ExprChecker:
             return self._defined(term)
         if name in CONSTANTS or name in dtypes.NAMED:
             return Expr("literal", CONSTANTS.get(name, dtypes.NAMED.get(name)))
+        if name in scope.families:
+            return Expr("literal", tuple(op.name for group in scope.family(name) for op in group))
         if name in self.partly_bound:
             raise Mistake(term, "unbound", f"only some of the alternatives bind `{name}`")
         if (name, 0) in scope.patterns or name == "_":
@@ -186,7 +188,7 @@ class ExprChecker:
         name = _SOME_TYPE.get(element.text, element.text) if element else "any"
         dtype = type_named(element._replace(text=name)) if element and name != "any" else None
         sizes = dims and tuple(
-            int(float(dim.text)) if dim.kind == "number" else dim.text.strip("_") or None
+            int(dim.text) if dim.kind == "number" else dim.text.strip("_") or None
             for dim in dims.parts
         )
         return self._captured(term, Expr("given", (term.text, const, dtype, sizes)))
@@ -324,6 +326,9 @@ def type_parts(annotation: Syntax) -> tuple[bool, Syntax | None, Syntax | None]:
     element = parts.get("element") if const else annotation
     if element and element.text not in TYPE_CLASSES:
         type_named(element)
+    for size in parts["dims"].parts if "dims" in parts else ():
+        if size.kind == "number" and not (size.text.isdecimal() and len(size.text) < 19):
+            raise Mistake(size, "sort", "a size is a whole number, of at most 18 digits")
     return const, element, parts.get("dims")
 
 

@@ -151,7 +151,7 @@ def check_mentions(scope: Scope, rule: Syntax) -> list[Mistake]:
     unused = [n for loop in loops.parts for n in loop.parts[0].parts if n.text not in calls]
     mentions = [part for part in body.walk() if part.kind in NAMING]
     names = [part.text for part in mentions if not scope.is_defined(part.text)]
-    names = [name for name in names if name not in scope.defines]
+    names = [name for name in names if name not in scope.defines and name not in scope.families]
     types = {p.parts[0].text for p in body.walk() if p.kind == "keyword"} | {
         part.text for clause in body.parts[1:] for part in clause.walk()
     }

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from regraft.lang.evaluate import Evaluator
 
 inspector = partial(function, inspects=True)
+_LARGEST_TREE = 64  # values that `leaves` looks at; it takes what is further for a leaf
 
 
 def _node(x: Any) -> Node:
@@ -137,6 +138,18 @@ def defaults(on: Evaluator, x: Any) -> tuple[str, ...]:
 @inspector("inputs(x)", "The data inputs of its node.")
 def inputs(on: Evaluator, x: Any) -> tuple[Value, ...]:
     return tuple(_node(x).inputs)
+
+
+@inspector("leaves(x, ops)", "The inputs of the tree of such ops, each used once, that ends in `x`.")
+def leaves(on: Evaluator, x: Any, ops: Any) -> tuple[Value, ...]:
+    found: list[Value] = []
+    queue = list(dict.fromkeys(_node(x).inputs))
+    for value in queue:
+        if value.node.op in ops and users(on, value) == 1 and len(queue) < _LARGEST_TREE:
+            queue += dict.fromkeys(value.node.inputs)
+        else:
+            found.append(value)
+    return tuple(found)
 
 
 @inspector("users(x)", "How many nodes take `x` as an input, and one more if it is fetched.")
