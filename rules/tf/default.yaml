@@ -1,2 +1,2 @@
 description: Every rewrite that keeps every answer.
-include: [prune, inline, fold, neutral, control, dedup, unify]
+include: [prune, inline, fold, neutral, control, dedup, shapes, arithmetic, unify]
