@@ -12,13 +12,13 @@ from support import listings
 LISTING = "x = Placeholder [2]\n" + "".join(f"y{at} = Exp x\n" for at in range(200))
 OPTIMIZE = ["optimize", "in.pbtxt", "-o", "out.pb", "--journal", "run.jsonl"]
 
-# Sends a signal just as a finished file is about to take its place.
+# Sends a signal just as the first finished file is about to take its place.
 INTERRUPTED = """
 import os, pathlib
 from regraft.cli.main import run
 replace = pathlib.Path.replace
 def interrupted(self, target):
-    if target.name == "out.pb":
+    if target.name in ("out.pb", "run.jsonl"):
         os.kill(os.getpid(), {})
     replace(self, target)
 pathlib.Path.replace = interrupted

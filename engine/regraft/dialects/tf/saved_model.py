@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from regraft.dialects.tf import encoding, wire
 from regraft.dialects.tf.meta_graph import MetaGraphModel, meta_graph_def, read_meta_graph
 from regraft.dialects.tf.wire import Corrupt, Piece
 from regraft.errors import ModelError, RegraftError
-from regraft.files import sibling
+from regraft.files import explained, whole_folder
 from regraft.ir.model import Program
 
 _META_GRAPHS = 2  # the number of SavedModel's field `meta_graphs`
@@ -44,20 +42,18 @@ class SavedModel(MetaGraphModel):
         if format != "savedmodel":
             return super().write(path, format)
         pieces = self.contents(path, format, self._file_name == _TEXT)
-        try:
+        with explained(path):
             carried = sorted(set(os.listdir(self.folder)) - _NOT_COPIED)
             self._require_replaceable(path, carried)
-            with _whole_folder(path.resolve()) as folder:
-                for name in carried:
+        with whole_folder(path) as folder:
+            for name in carried:
+                try:
                     _copy(self.folder / name, folder / name)
-                with (folder / self._file_name).open("wb") as stream:
-                    stream.writelines(pieces)
-        except OSError as error:
-            source = Path(error.filename or path)
-            place = (
-                f"cannot copy {source}" if source.is_relative_to(self.folder) else "cannot write"
-            )
-            raise RegraftError(f"{path}: {place}: {error.strerror or error}") from error
+                except OSError as error:
+                    cause = f"cannot copy {error.filename or name}: {error.strerror or error}"
+                    raise RegraftError(f"{path}: {cause}") from error
+            with (folder / self._file_name).open("wb") as stream:
+                stream.writelines(pieces)
         return sum(map(len, pieces))
 
     def _require_replaceable(self, path: Path, carried: list[str]) -> None:
@@ -109,22 +105,3 @@ def _copy(source: Path, target: Path) -> None:
             _copy(child, target / child.name)
     else:
         shutil.copyfile(source, target)
-
-
-@contextmanager
-def _whole_folder(target: Path) -> Iterator[Path]:
-    """A folder to fill, which takes the place of `target` only once the block has succeeded."""
-    import shutil
-
-    partial, old = sibling(target), sibling(target)
-    try:
-        partial.mkdir()
-        yield partial
-        if target.exists():
-            target.rename(old)
-        partial.rename(target)
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        for leftover in (partial, old):
-            shutil.rmtree(leftover, ignore_errors=True)
