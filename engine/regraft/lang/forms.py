@@ -14,7 +14,7 @@ SKIP_CODES = (
 )
 BUILTINS = (
     *("dedup", "fold", "unreachable", "control_edges", "dead_branches"),
-    *("inline", "unify", "unused_functions"),
+    *("inline", "unify", "unused_functions", "equal_sizes", "branch_constants"),
 )
 
 # The names that stand for a class of types, and the kinds in each.

@@ -6,7 +6,17 @@ from collections.abc import Callable, Iterator
 
 from regraft.ir.graph import Node
 from regraft.ir.model import Program
-from regraft.rewrite.builtin import branches, control, dedup, fold, inline, unify, unreachable
+from regraft.rewrite.builtin import (
+    branch_constants,
+    branches,
+    control,
+    dedup,
+    fold,
+    inline,
+    sizes,
+    unify,
+    unreachable,
+)
 from regraft.rewrite.plan import Plan
 from regraft.rewrite.site import Site
 
@@ -17,6 +27,8 @@ AT_NODE: dict[str, Callable[[Site], Callable[[Node], Plan | None] | None]] = {
     "fold": fold.folder,
     "control_edges": control.reducer,
     "dead_branches": branches.pruner,
+    "branch_constants": branch_constants.mover,
+    "equal_sizes": sizes.EqualSizes,
     "inline": inline.inliner,
 }
 

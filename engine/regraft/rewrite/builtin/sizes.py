@@ -1,0 +1,71 @@
+"""Merging computations of sizes that differ in form, and provably give the same numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from regraft.ir import traits as t
+from regraft.ir.graph import Node, Value
+from regraft.ir.walk import reachable
+from regraft.rewrite import gate
+from regraft.rewrite.plan import Move, Plan
+from regraft.rewrite.site import Site
+
+_NOT_A_SIZE = t.CONSTANT | t.INPUT | t.PSEUDO | t.FLOW | t.EFFECT | t.UNIQUE | t.UNKNOWN
+_MOST_MEASURED = 32  # nodes in one pass, since finding all that comes after one takes a walk
+
+
+class EqualSizes:
+    """A size gives way to the first equal one, if that measures only what comes before it anyway.
+
+    Otherwise a run would need inputs, or meet errors, that it did not before.
+    """
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._firsts: dict[Hashable, Value] = {}
+        self._after: dict[Node, dict[Node, None]] = {}
+
+    def __call__(self, node: Node) -> Plan | None:
+        site = self._site
+        if not self._is_size(node) or node.traits & t.FORWARDS:
+            return None
+        (value,) = node.outputs
+        fact = site.facts[value]
+        if fact.const is not None or None in (fact.elements or ()):
+            return None
+        key = (fact, site.dialect.placement(node), site.flow.of(value))
+        first = self._firsts.setdefault(key, value)
+        if not first.node.alive:
+            first = self._firsts[key] = value
+        if first is value or not all(self._precedes(m, node) for m in self._measured(first.node)):
+            return None
+        plan = Plan(site.draft(node), [Move(node, {value: first})])
+        plan.dropped = [(node, source) for source in node.inputs]
+        return gate.admit(site, plan)
+
+    def _is_size(self, node: Node) -> bool:
+        if node.traits & _NOT_A_SIZE or node.pins & t.FED or len(node.outputs) != 1:
+            return False
+        return self._site.facts[node.outputs[0]].elements is not None
+
+    def _measured(self, size: Node) -> list[Node]:
+        """The nodes at which the computation of a size starts."""
+
+        def is_step(node: Node) -> bool:
+            return self._is_size(node) or bool(node.traits & t.CONSTANT and not node.pins & t.FED)
+
+        behind = reachable([size], lambda node: node.sources() if is_step(node) else ())
+        return [node for node in behind if not is_step(node)]
+
+    def _precedes(self, earlier: Node, later: Node) -> bool:
+        if earlier not in self._after:
+            if len(self._after) >= _MOST_MEASURED:
+                return False
+            self._after[earlier] = reachable([earlier], _dependents_in_one_run)
+        after = self._after[earlier]
+        return any(value.node in after for value in later.inputs)
+
+
+def _dependents_in_one_run(node: Node) -> list[Node]:
+    return [later for later in node.dependents() if not later.traits & t.NEXT]
