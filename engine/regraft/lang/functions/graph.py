@@ -140,7 +140,7 @@ def inputs(on: Evaluator, x: Any) -> tuple[Value, ...]:
     return tuple(_node(x).inputs)
 
 
-@inspector("leaves(x, ops)", "The inputs of the tree of such ops, each used once, that ends in `x`.")
+@inspector("leaves(x, ops)", "The inputs of the tree of such ops, none shared, that ends in `x`.")
 def leaves(on: Evaluator, x: Any, ops: Any) -> tuple[Value, ...]:
     found: list[Value] = []
     queue = list(dict.fromkeys(_node(x).inputs))
