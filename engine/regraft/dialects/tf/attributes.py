@@ -91,10 +91,10 @@ def _decode_item(field: str, item: Any, depth: int) -> Any:
     return item
 
 
-def encode_entry(name: str, value: Any) -> list[Piece]:
+def encode_entry(name: str, value: Any, *, spelt_out: bool = False) -> list[Piece]:
     """One field `attr` of a NodeDef."""
     if isinstance(value, Tensor):
-        encoded = wire.nested(_TENSOR, tensors.encode(value))
+        encoded = wire.nested(_TENSOR, tensors.encode(value, spelt_out=spelt_out))
     else:
         encoded = [protos.serialize(encode(value))]
     return wire.nested(ATTR, [wire.delimited(1, name.encode()), *wire.nested(2, encoded)])

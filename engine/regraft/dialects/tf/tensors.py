@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from regraft import limits
 from regraft.dialects.tf import datatypes, protos, wire
 from regraft.dialects.tf.wire import Invalid, Piece
 from regraft.ir.dtypes import STRING, DType
@@ -105,7 +106,7 @@ def _strings(content: Piece, count: int) -> tuple[bytes, ...] | None:
     return tuple(strings) if at == len(content) else None
 
 
-def encode(tensor: Tensor) -> list[Piece]:
+def encode(tensor: Tensor, *, spelt_out: bool = False) -> list[Piece]:
     """A TensorProto. A splat lists one value, even a zero: not every reader knows that default."""
     dtype, data = tensor.dtype, tensor.data
     proto = protos.message("TensorProto")(dtype=datatypes.NUMBERS[dtype])
@@ -117,7 +118,7 @@ def encode(tensor: Tensor) -> list[Piece]:
         proto.string_val.extend(data)
     elif tensor.size > 1 and tensor.is_whole:
         raw = wire.nested(_CONTENT, [data])
-    elif tensor.size > 1 and tensor.full_bytes <= _SPELT_OUT:
+    elif tensor.size > 1 and tensor.full_bytes <= (limits.MODEL_BYTES if spelt_out else _SPELT_OUT):
         raw = wire.nested(_CONTENT, [tensor.array.tobytes()])
     elif dtype.name in _RAW_FIELDS:
         raw = wire.nested(_RAW_FIELDS[dtype.name], [data]) if data else []

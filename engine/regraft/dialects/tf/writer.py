@@ -15,6 +15,7 @@ from regraft.ir.model import Program
 from regraft.ir.walk import in_execution_order
 
 COLOCATION, LOCATION = "_class", "loc:@"
+SPELT_OUT = "_spelt_out"  # asks for every element of a node's tensors, even of a splat
 
 _NEW = Source(Form("", None, NO_ATTRS))
 _NEW_PRODUCER = 1205  # of a graph that was built from nothing: that of TensorFlow 2.10
@@ -197,9 +198,10 @@ def _attributes(attrs: Attrs, form: Form) -> list[Piece]:
         return [entry.raw for entry in form.entries]
     read = {entry.name: entry for entry in form.entries}
     pieces: list[Piece] = []
+    spelt_out = attrs.get(SPELT_OUT) is True
     for name, value in sorted(attrs.written.items()):
-        if name in read and read[name].value is value:
+        if name in read and read[name].value is value and not spelt_out:
             pieces.append(read[name].raw)
         elif name != traits.CALLEE:
-            pieces += attributes.encode_entry(name, value)
+            pieces += attributes.encode_entry(name, value, spelt_out=spelt_out)
     return pieces
