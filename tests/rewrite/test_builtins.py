@@ -81,3 +81,15 @@ def test_a_value_that_replaces_one_in_a_branch_is_dead_with_it(tmp_path):
     listing = f"{X} p = Placeholder bool\n s = Switch x p\n one = OnesLike s:1\n y = Mul x one"
     _, lines = optimized(tmp_path, listing, "Mul(x, ones) -> Snapshot(x)")
     assert lines[-2:] == ["one = OnesLike s:1", "y = Snapshot x ^one"]
+
+
+def test_nothing_waits_for_a_conditional_that_has_no_effect(tmp_path):
+    def listing(op, second="p"):
+        switches = (
+            f"p = Placeholder []\n q = Placeholder []\n s = Switch x p\n r = Switch x {second}\n"
+        )
+        return X + switches + f"a = {op} s\n b = Exp r:1\n m = Merge a b\n y = Neg x ^m"
+
+    assert optimized(tmp_path, listing("Neg"), "control")[1][-1] == "y = Neg x"
+    assert optimized(tmp_path, listing("CheckNumerics"), "control")[1][-1] == "y = Neg x ^m"
+    assert optimized(tmp_path, listing("Neg", "q"), "control")[1][-1] == "y = Neg x ^m"

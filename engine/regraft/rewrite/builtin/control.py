@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from regraft.ir import traits as t
-from regraft.ir.graph import Node
+from regraft.ir.graph import Node, Value
 from regraft.rewrite import gate, wiring
 from regraft.rewrite.needs import Need, in_order
 from regraft.rewrite.plan import Change, Move, Plan
@@ -23,6 +23,8 @@ def _reduce(site: Site, node: Node) -> Plan | None:
     if node.pins & (t.FED | t.RIGID):
         return None
     if node.followers and _only_orders(site, node) and (plan := _bypass(site, node)):
+        return plan
+    if node.followers and node.traits & t.JOIN and (plan := _bypass_conditional(site, node)):
         return plan
     return _thin(site, node) if node.controls else None
 
@@ -55,6 +57,25 @@ def _bypass(site: Site, node: Node) -> Plan | None:
         move.heir = site.dialect.make_barrier(plan.draft)
         move.heir.controls, move.successors = dict.fromkeys(sources), [move.heir]
     return gate.admit(site, plan)
+
+
+def _bypass_conditional(site: Site, join: Node) -> Plan | None:
+    """One side or the other runs. If neither has an effect, their join waits only for the start."""
+    if join.controls or join.pins & t.KEPT or any(value.uses for value in join.outputs):
+        return None
+    sides = [site.needs.of(value) for value in join.inputs]
+    gates = [need for side in sides for need in side if isinstance(need, Value)]
+    if len(gates) != sum(map(len, sides)) or not all(v.node.traits & t.BRANCH for v in gates):
+        return None
+    ports = sorted(sorted({v.port for v in gates if v in side}) for side in sides)
+    starts = {(v.node.inputs[-1], site.needs.behind(v.node)) for v in gates}
+    if ports != [[0], [1]] or len(starts) != 1 or any(v.node.pins & t.FED for v in gates):
+        return None
+    waits = wiring.tidied(site, in_order(starts.pop()[1]), ())
+    plan = Plan(site.draft(join))
+    plan.moves = [Move(join, {})]
+    plan.moves[0].successors = wiring.edges(site, plan.draft, waits, (), [join])
+    return gate.admit_flow(plan)
 
 
 def _thin(site: Site, node: Node) -> Plan | None:
