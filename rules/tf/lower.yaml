@@ -7,3 +7,4 @@ then:
       - ./parts/lower_formulas.rules
       - ./parts/lower_layers.rules
       - ./parts/lower_products.rules
+      - ./parts/lower_windows.rules

@@ -20,7 +20,9 @@ RULES = {rule.short_name: rule for rule in LOWER.rules if not rule.builtin}
 AWKWARD = np.float32([0, -0.0, 1, -1, 0.3, -0.7, 2.5, -3, 7, -9, np.inf, -np.inf, np.nan])
 LEFT, RIGHT = (grid.ravel() for grid in np.meshgrid(AWKWARD, AWKWARD))
 FINITE = LEFT[np.isfinite(LEFT)]
-IMAGE, CHANNELS = random(2, 4, 5, 3), random(4, 3) ** 2
+IMAGE, CHANNELS, KERNEL = random(2, 4, 5, 3), random(4, 3) ** 2, random(2, 3, 3, 2)
+UNARY = """square reciprocal rsqrt is_nan is_inf is_finite log1p expm1 erfc tan sinh cosh asinh
+    acosh atanh leaky_relu relu6 elu selu softplus softsign"""
 
 
 def unary(op, x=LEFT, **attrs):
@@ -79,11 +81,7 @@ CASES = [
         lambda x: raw.ClipByValue(t=x, clip_value_min=0.0, clip_value_max=2.0),
         LEFT,
     ),
-    *[
-        (f"lower_{op}", *unary(op))
-        for op in "square reciprocal rsqrt is_nan is_inf is_finite log1p expm1 erfc tan sinh cosh"
-        " asinh acosh atanh leaky_relu relu6 elu selu softplus softsign".split()
-    ],
+    *[(f"lower_{op}", *unary(op)) for op in UNARY.split()],
     ("lower_any_leaky_relu", *unary("leaky_relu", alpha=-1.5)),
     ("lower_any_leaky_relu", *unary("leaky_relu", alpha=0.0)),
     ("lower_softmax", *unary("softmax", 100 * IMAGE)),
@@ -111,6 +109,13 @@ CASES = [
     ("lower_batch_matmul_v2", *product(raw.BatchMatMulV2, (2, 4, 3), (2, 4, 5), adj_x=True)),
     ("lower_batch_matmul_v2", *product(raw.BatchMatMulV2, (2, 1, 3, 4), (5, 4, 2))),
     ("lower_batch_matmul_v2", *product(raw.BatchMatMulV3, (3, 4), (5, 4, 2), Tout=tf.float32)),
+    ("lower_strided_slice", lambda x: x[..., -2:], IMAGE),
+    ("lower_strided_slice", lambda x: x[:, :, 1:-1, 5:1], IMAGE),
+    ("lower_strided_slice", lambda x: x[1, None, ..., -9:9, -1], IMAGE),
+    ("lower_subsampling", lambda x: x[:, :, 1::3], IMAGE),
+    ("lower_space_to_depth", lambda x: tf.nn.space_to_depth(x, 2), random(2, 4, 6, 3)),
+    ("lower_depth_to_space", lambda x: tf.nn.depth_to_space(x, 2), random(2, 3, 4, 8)),
+    ("lower_dilation", lambda x: tf.nn.conv2d(x, KERNEL, 1, "SAME", dilations=[3, 2]), IMAGE),
     ("lower_unary_einsum", *einsum("a...b->b...", (2, 3, 4, 5))),
     ("lower_unary_einsum", *einsum("ab->", (2, 3))),
     ("lower_einsum", *einsum("abc,cde->abde", (2, 3, 4), (4, 5, 6))),
@@ -144,7 +149,8 @@ def test_a_lowering_keeps_the_answer(case, unknown):
     want = answer(graph, feeds)
 
     alone = regraft.optimize(graph, regraft.Rules(LOADER.named(name, "tf")), allow=rule.tags)
-    assert rule.root_ops & set(ops_of(graph)) and not rule.root_ops & set(ops_of(alone))
+    assert rule.root_ops & set(ops_of(graph)) and alone != graph
+    assert name == "lower_dilation" or not rule.root_ops & set(ops_of(alone))
     assert_same(answer(alone, feeds), want, rule.tags)
 
     wholly = regraft.optimize(graph, regraft.Rules(LOWER), allow=rule.tags)
@@ -164,8 +170,24 @@ def test_the_oldest_batch_norm():
     assert_near(answer(regraft.optimize(graph, "lower"), feeds), want, 1e-6)
 
 
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize("convolve", [tf.nn.conv2d, tf.nn.depthwise_conv2d])
+def test_an_atrous_convolution_is_flattened(convolve, padding):
+    def atrous(x):
+        def inner(blocks, _, padding):
+            return convolve(blocks, KERNEL, [1, 1, 1, 1], padding)
+
+        return tf.nn.with_space_to_batch(x, [3, 2], padding, inner, KERNEL.shape)
+
+    graph, feeds = build(atrous, IMAGE)
+    result = regraft.optimize(graph, regraft.Rules(LOWER))
+    assert "SpaceToBatchND" in set(ops_of(graph)) - set(ops_of(result))
+    assert_near(answer(result, feeds), answer(graph, feeds), 1e-6)
+
+
 def test_every_lowering_is_compared_with_tensorflow():
-    assert {case[0] for case in CASES} | {"lower_global_batch_norm"} == set(RULES)
+    apart = {"lower_global_batch_norm", "flatten_atrous_conv"}
+    assert {case[0] for case in CASES} | apart == set(RULES)
 
 
 @pytest.mark.parametrize(("dtype", "error"), [(np.float32, 5e-7), (np.float64, 6e-8)])

@@ -2,7 +2,6 @@
 
 import numpy as np
 import tensorflow as tf
-
 from support.tf_files import run_graph, v1
 
 
@@ -21,8 +20,8 @@ def build(function, *arrays, unknown=()):
     return graph.as_graph_def(), {x.name: array for x, array in zip(inputs, arrays, strict=True)}
 
 
-def answer(graph, feeds):
-    return run_graph(graph, "y:0", feeds)
+def answer(graph, feeds, node="y"):
+    return run_graph(graph, f"{node}:0", feeds)
 
 
 def assert_near(got, want, tolerance):

@@ -1,0 +1,3 @@
+description: Removing and renaming attributes, setting devices and bypassing ops, as --param says.
+include: [./parts/edit.rules]
+allow: [semantic]
