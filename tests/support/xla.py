@@ -75,7 +75,10 @@ def assert_identical(got, want, message=""):
 def training_step(x):
     """One step of gradient descent on a transformer of two layers and two heads."""
     tokens = jnp.array([3, 1, 4, 1, 5, 2, 6, 5])
-    weights = {"embed": x, "layers": [[jnp.roll(x, 6 * n + i) / 4 for i in range(6)] for n in (0, 1)]}
+    weights = {
+        "embed": x,
+        "layers": [[jnp.roll(x, 6 * n + i) / 4 for i in range(6)] for n in (0, 1)],
+    }
 
     def loss(weights):
         h = weights["embed"][tokens]
@@ -107,7 +110,22 @@ def windows(x):
     return slopes, lax.top_k(x, 2)[0], x.at[jnp.array([1, 1, 5])].add(table), jnp.pad(x, 1)[::2]
 
 
-PROGRAMS = (training_step, control_flow, windows)
+def attention(x):
+    for _ in range(2):
+        x = jax.nn.standardize(x + jax.nn.softmax(x @ x.T) @ x)
+    return x
+
+
+def libraries(x):
+    """Custom calls, a generator of random bits, complex numbers and integers."""
+    square, whole = x @ x.T + 8 * jnp.eye(8), (x * 100).astype(jnp.int32)
+    noise = jax.random.uniform(jax.random.key(1, impl="rbg"), (8,))
+    _, states = lax.scan(lambda h, row: (jnp.tanh(h * 1 + row), h), noise, x)
+    spectrum = abs(jnp.fft.fft(x)).sum(0)
+    return jnp.linalg.cholesky(square).sum(0), states, spectrum, whole // 8 % 4, x.argsort(0)
+
+
+PROGRAMS = (training_step, control_flow, windows, libraries)
 INPUT = np.random.default_rng(7).normal(size=(8, 8)).astype(np.float32)
 
 

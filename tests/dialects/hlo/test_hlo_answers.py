@@ -73,7 +73,7 @@ def test_every_example_of_a_rule_holds_in_xla(tmp_path):
         for example in rule.examples
         if example.outcome == "rewrite"
     ]
-    callees, lines, inputs, owners = [reducer("sum")], [], [], []
+    callees, lines, inputs, owners = [reducer("add"), reducer("multiply", "multiply")], [], [], []
     for n, (rule, example) in enumerate(cases):
         before, after = examples.stage(rule, example), examples.check(rule, example).scene
         operands = ", ".join(f"p{len(inputs) + k}" for k in range(len(before.arguments)))

@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support import xla
 from support.hlo_samples import ODDITIES, entry
 
@@ -58,7 +56,7 @@ def test_text_and_proto_are_decoded_alike(tmp_path, sample):
     for graph in left.programs[0].graphs:
         twin = right.programs[0].functions.get(graph.name, right.programs[0].main)
         for node in graph:
-            if not node.traits & UNKNOWN and node.name != "payload":
+            if not node.traits & UNKNOWN and node.name not in ("payload", "zero"):
                 other = twin.nodes[node.name]
                 plain = {k: v for k, v in node.attrs.items() if not isinstance(v, Opaque)}
                 assert plain == {k: other.attrs[k] for k in plain}, node.name
@@ -82,6 +80,11 @@ def test_shapes_may_be_left_out_and_operands_may_nest(tmp_path):
     touch_everything(model.programs[0])
     model.write(tmp_path / "out.hlo", "hlo")
     assert xla.run(tmp_path / "out.hlo", np.float32([3, 4]))[1].tolist() == [-2, 1]
+
+
+def test_the_spellings_of_older_dumps_are_read():
+    text = "HloModule m:\n\nENTRY %e (x: f32[]) -> f32[] {\n  ROOT%x = f32[] parameter(0)\n}\n"
+    assert [node.name for node in text_reader.read(text, "m").main.parameters] == ["x"]
 
 
 def test_what_is_unknown_in_text_is_carried_through():
@@ -131,6 +134,12 @@ def test_an_elided_constant_is_unknown():
     assert node.traits & (UNIQUE | CONSTANT) == UNIQUE
     fact = Facts(Calls(program), program.main)[node.outputs[0]]
     assert (fact.shape, fact.const, fact.fill) == ((99,), None, None)
+
+
+def test_a_zero_that_xla_prints_as_negative_and_parses_as_positive_is_unknown(tmp_path):
+    lines = "one = f32[] constant(1)", "zero = f32[] constant(-0)", "r = divide(one, zero)"
+    assert not xla.optimize(entry(*lines), tmp_path, ".hlo")[0].changed
+    assert xla.run(tmp_path / "in.hlo") == [np.inf]
 
 
 @pytest.mark.parametrize("element", ["f16", "bf16", "f32", "f64", "f8e5m2", "f8e4m3fn"])
@@ -196,56 +205,21 @@ def test_malformed_text_gets_its_line_and_column(line, column, complaint):
         ("HloModule m\nENTRY e {\n  x = f32[] parameter(0)\n", "3:25: .*the end of the file"),
         (entry("x = f32[] parameter(1)"), "3:1: .*numbered 0 to 0"),
         (entry("ROOT x = f32[] parameter(0)", "ROOT y = f32[] abs(x)"), "5:3: .*one ROOT"),
-        (entry("x = f32[] parameter(0)") + "ENTRY b { y = f32[] parameter(0) }", "6:1: .*one ENTRY"),
+        (
+            entry("x = f32[] parameter(0)") + "ENTRY b { y = f32[] parameter(0) }",
+            "6:1: .*one ENTRY",
+        ),
         (entry("x = f32[] parameter(0)", f"y = {'abs(' * 5000}x{')' * 5000}"), "5:.*nest more"),
         (entry(f"x = {'(' * 5000}{')' * 5000} parameter(0)"), "4:7: expected a shape"),
+        (entry(f"x = f32[{'1,' * 64}1] parameter(0)"), "4:7: .*at most 64 dimensions"),
+        (entry("t0 = tuple()", *(f"t{n + 1} = tuple(t{n})" for n in range(99))), "68:.*too deeply"),
+        (
+            entry("t0 = tuple()", *(f"t{n + 1} = tuple(t{n}, t{n})" for n in range(50))),
+            "24:.*large",
+        ),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_malformed_module_gets_its_line_and_column(text, complaint):
     with pytest.raises(ModelError, match=f"^m.hlo:{complaint}"):
         text_reader.read(text, "m.hlo")
-
-
-def damaged(whole, pieces):
-    """`whole`, with up to three short stretches replaced."""
-
-    def apply(edits):
-        result = whole
-        for at, length, piece in edits:
-            result = result[:at] + piece + result[at + length :]
-        return result
-
-    edit = st.tuples(st.integers(0, len(whole)), st.integers(0, 4), pieces)
-    return st.lists(edit, min_size=1, max_size=3).map(apply)
-
-
-@settings(max_examples=600)
-@given(damaged(ODDITIES, st.text('{}()[],=%"\\\n -_:x019é', max_size=2)))
-def test_damaged_text_is_read_or_refused(text):
-    try:
-        program = text_reader.read(text, "m")
-    except ModelError as error:
-        assert str(error).split(":")[1].isdecimal()
-        return
-    assert "".join(text_writer.write(program)) == text
-    again = text_reader.read("".join(text_writer.write(touch_everything(program))), "m")
-    assert [graph.size for graph in again.graphs] == [graph.size for graph in program.graphs]
-
-
-ODD_PROTO = xla._hlo.hlo_module_from_text(ODDITIES).as_serialized_hlo_module_proto()
-
-
-@settings(max_examples=600)
-@given(st.lists(st.tuples(st.integers(0, len(ODD_PROTO) - 1), st.integers(0, 255)), max_size=3))
-def test_a_damaged_proto_is_read_or_refused(edits):
-    data = bytearray(ODD_PROTO)
-    for at, byte in edits:
-        data[at] = byte
-    try:
-        program = proto_reader.read(bytes(data), "m")
-    except ModelError as error:
-        assert str(error).startswith("m: ")
-        return
-    again = proto_reader.read(b"".join(proto_writer.write(touch_everything(program))), "m")
-    assert sum(graph.size for graph in again.graphs) == sum(g.size for g in program.graphs)

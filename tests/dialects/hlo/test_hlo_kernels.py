@@ -52,8 +52,6 @@ def instructions(element):
     yield from (f"case{n} = {case}" for n, case in enumerate(cases))
 
 
-
-
 @pytest.mark.parametrize("element", ["f32", "f64", "f16", "bf16", "s8", "s32", "u8", "u64"])
 def test_kernels_agree_with_xla(tmp_path, element):
     dtype = dtypes.named(element)
@@ -93,7 +91,9 @@ def test_kernels_agree_with_xla(tmp_path, element):
             declined.add(op)
         elif op in APPROXIMATE and dtype.kind == "float":
             tolerance = {2: 2**-7, 4: 1e-6, 8: 1e-14}[dtype.size]
-            np.testing.assert_allclose(got.array.astype(float), want.astype(float), tolerance, err_msg=op)
+            np.testing.assert_allclose(
+                got.array.astype(float), want.astype(float), tolerance, err_msg=op
+            )
         else:
             xla.assert_identical([got.array], [want])
     assert declined <= ({"power"} if dtype.is_integer else set())

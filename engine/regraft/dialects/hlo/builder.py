@@ -18,6 +18,8 @@ from regraft.ir.tensor import Tensor
 
 # The shardings that mean the same for every shape.
 _UNIFORM = ("{replicated}", "{manual}", "{maximal ")
+# Even the layout of these follows from their operands or their callees.
+_PASSING = ("tuple", "get_tuple_element", "opt_barrier", "while", "call", "conditional")
 
 
 def make(draft: Draft, op: str, inputs: Sequence[Value], attrs: Mapping[str, Any]) -> Node:
@@ -98,13 +100,15 @@ def _shape(draft: Draft, op: str, operands: list[Shape], attrs: Mapping[str, Any
     """What the operands give; else what the rule wrote; else what the root has."""
     root = _root_shape(draft)
     told = {**(root.attrs if root else {}), **(OPS[op].defaults if op in OPS else {}), **attrs}
-    if op == "dot" and "dtype" not in attrs and not (draft.root and draft.root.op == "dot"):
+    is_product = op in ("dot", "convolution")
+    if is_product and "dtype" not in attrs and not (draft.root and draft.root.op == op):
         told.pop("dtype", None)
     if "dtype" in attrs and attrs["dtype"].kind in ("string", "quantized"):
         raise Refusal("dtype", f"HLO has no type {attrs['dtype']}")
-    shape = result_shape(op, operands, told) if op in OPS else None
-    if op in ("tuple", "get_tuple_element", "opt_barrier", "while") and shape:
-        return shape  # Even its layout follows from the operands.
+    returns = draft.graph.origin.returns if draft.graph.origin else {}
+    shape = result_shape(op, operands, told, returns) if op in OPS else None
+    if shape and op in _PASSING:
+        return shape
     if shape is None:
         if root and "shape" not in attrs and told.get("dtype") is root.dtype:
             return root
@@ -121,7 +125,13 @@ def _root_shape(draft: Draft) -> Shape | None:
 def _like_root(draft: Draft, shape: Shape) -> Shape:
     """`shape` in the root's layout, if it has the root's sizes: it may be about to replace it."""
     root = _root_shape(draft)
-    return root.retyped(shape.element) if root and _same_sizes(root, shape) else shape
+    return _laid_out_like(root, shape) if root else shape
+
+
+def _laid_out_like(root: Shape, shape: Shape) -> Shape:
+    if shape.parts and len(shape.parts) == len(root.parts):
+        return Shape(shape.element, parts=tuple(map(_laid_out_like, root.parts, shape.parts)))
+    return root.retyped(shape.element) if _same_sizes(root, shape) else shape
 
 
 def _same_sizes(a: Shape, b: Shape) -> bool:

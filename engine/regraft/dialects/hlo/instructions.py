@@ -23,6 +23,7 @@ class Computation:
         self.traits = traits  # what else a twin must share, such as the execution thread
         self.source = source  # the reader's record
         self.names: dict[str, Any] = {}  # of the instructions that were read, with their ids
+        self.returns: Mapping[str, Shape] = {}  # what each computation of its module gives
         self.scheduled = False
         self.laid_out = False  # whether XLA has assigned layouts, so that they bind
         self.mergeable = True
@@ -84,3 +85,7 @@ def close(graph: Graph, root: Node) -> None:
 def root_of(graph: Graph) -> Node:
     assert graph.results is not None
     return graph.results.inputs[0].node
+
+
+def result_of(graph: Graph) -> Shape:
+    return shape_of(root_of(graph).outputs[0])

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from regraft.dialects.hlo import buffers
 from regraft.dialects.hlo.dialect import DIALECT
+from regraft.dialects.hlo.instructions import result_of
 from regraft.dialects.hlo.shape import Malformed, shape_of
 from regraft.errors import ModelError
 from regraft.ir.graph import Graph, Node
@@ -44,7 +45,9 @@ def assemble(graphs: Sequence[Graph], entry: Graph, *, scheduled: bool, donates:
             _restrict(program.functions[name], node)
             if node.op in own_buffers:
                 program.functions[name].origin.mergeable = False
+    returns = {name: result_of(graph) for name, graph in program.functions.items()}
     for graph in graphs:
+        graph.origin.returns = returns
         graph.origin.scheduled, graph.origin.laid_out = scheduled, laid_out
         if laid_out and not graph.sealed:
             buffers.mark(program, graph, donates=donates)

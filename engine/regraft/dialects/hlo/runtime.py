@@ -104,7 +104,9 @@ def _spell_out(graph: Graph, bitcast: Node) -> None:
 
     def apply(op: str, operand: Value, shape: Shape, **attrs: Any) -> Value:
         described, traits = describe(op, shape, [operand], attrs)
-        node = Node(graph.free_name(f"{bitcast.name}/{op}"), op, [operand], described, traits=traits)
+        node = Node(
+            graph.free_name(f"{bitcast.name}/{op}"), op, [operand], described, traits=traits
+        )
         return graph.add(node).outputs[0]
 
     def in_memory(shape: Shape) -> Shape:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
+from regraft import limits
 from regraft.ir import dtypes
 from regraft.ir.attrs import Opaque
 from regraft.ir.dtypes import DType
@@ -12,6 +13,7 @@ from regraft.ir.facts import Fact
 from regraft.ir.graph import Value
 
 UNBOUNDED = -(2**63)  # XLA's size for a dimension written `?`
+MOST_DIMENSIONS = 64  # as in NumPy
 
 _ELEMENTS = {"bool": "pred", "i8": "s8", "i16": "s16", "i32": "s32", "i64": "s64"}
 
@@ -41,6 +43,8 @@ class Shape:
         self.tiling = tiling or None  # the rest of the layout, such as tiles and memory space
         self.parts = parts
         self.source = source
+        self.depth: int = 1 + max((part.depth for part in parts), default=0)
+        self.count: int = 1 + sum(part.count for part in parts)  # of the shapes in it, and itself
         self._key = (element, dims, self.order, self.dynamic, self.tiling, parts)
         self._hash = hash(self._key)
 
@@ -112,8 +116,12 @@ def shape_of(value: Value) -> Shape:
 
 
 def checked(shape: Shape) -> Shape:
-    """`shape`, which came from a file, if it can be one."""
+    """`shape`, if it can be one."""
     rank = len(shape.dims)
+    if rank > MOST_DIMENSIONS:
+        raise Malformed(f"a shape may have at most {MOST_DIMENSIONS} dimensions")
+    if shape.depth > limits.NESTING or shape.count > limits.COMPUTED_ITEMS:
+        raise Malformed("this tuple is too large, or nests too deeply")
     if sorted(shape.order) != list(range(rank)):
         raise Malformed(f"a layout must list each of the {rank} dimensions once")
     if len(shape.dynamic) not in (0, rank):

@@ -14,7 +14,7 @@ from regraft.dialects.hlo.instructions import (
     close,
     describe,
     require_complete,
-    root_of,
+    result_of,
 )
 from regraft.dialects.hlo.module import assemble
 from regraft.dialects.hlo.ops import OPS
@@ -51,13 +51,14 @@ def read(text: str, where: str) -> Program:
 
 def target(instruction: Instruction) -> tuple[str, bool]:
     """An instruction's name, and whether it is marked as the root."""
-    words = (instruction.target or "").replace("=", " ").split()
-    return (words[-1].lstrip("%") if words else ""), len(words) == 2
+    words = (instruction.target or "").replace("=", " ").replace("%", " ").split()
+    return (words[-1] if words else ""), len(words) == 2
 
 
 class _Reader:
     def __init__(self) -> None:
         self._graphs: dict[str, Graph] = {}
+        self._returns: dict[str, Shape] = {}
         self._shapes: dict[str, Shape] = {}
         self._described: dict[Any, tuple[str, Attrs, int]] = {}
 
@@ -103,7 +104,7 @@ class _Reader:
             close(graph, root or node)
         except Malformed as error:
             raise Misplaced(found.start, f"`{name}`: {error}") from None
-        self._graphs[name] = graph
+        self._graphs[name], self._returns[name] = graph, result_of(graph)
         return graph
 
     def _instruction(self, graph: Graph, name: str, found: Instruction, depth: int) -> Node:
@@ -200,10 +201,7 @@ class _Reader:
         if op in OPS:
             require_complete(op, len(inputs), written)
             operands = [shape_of(value) for value in inputs]
-            shape = result_shape(op, operands, {**OPS[op].defaults, **written})
-        if op in ("call", "conditional"):
-            callee = written.get("to_apply") or next(iter(written["branch_computations"]), None)
-            shape = callee and shape_of(root_of(self._graphs[callee.name]).outputs[0])
+            shape = result_shape(op, operands, {**OPS[op].defaults, **written}, self._returns)
         if shape is None:
             raise Malformed("this instruction needs its shape written before the opcode")
         return shape

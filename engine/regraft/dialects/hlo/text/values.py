@@ -14,7 +14,7 @@ from regraft.ir.attrs import Opaque
 from regraft.ir.dtypes import Array, DType
 from regraft.ir.tensor import Tensor
 
-COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
+COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
 
 _ELEMENT = re.compile(r"pred|token|opaque|(?:[suc]|b?f)\d+(?:e\d+m\d+[a-z0-9]*)?")
 _ARRAY = re.compile(
@@ -22,7 +22,7 @@ _ARRAY = re.compile(
 )
 _TUPLE = re.compile(r"\s*(b?)\(\s*")
 _TUPLE_END = re.compile(r"\)\s*")
-_SIZE = re.compile(r"\s*(?:\?|(<=)?\s*([0-9]{1,19}))\s*")
+_SIZE = re.compile(r"\s*(?:\?|(<=\s*)?([0-9]{1,19}))\s*")
 _SEPARATORS = str.maketrans("{}(),", "     ")
 _TRUTH = {"true": 1, "false": 0}
 
