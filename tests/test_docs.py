@@ -14,6 +14,7 @@ What follows the opening fence of a block says what is done with it:
 import doctest
 import io
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -127,6 +128,12 @@ def test_links(page):
         target = page.parent / name if name else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+def test_what_is_made_from_the_source_is_current():
+    pages = runpy.run_path(str(ROOT / "tools" / "write_reference.py"))["pages"]()
+    stale = [page.name for page, text in pages.items() if page.read_text("utf-8") != text]
+    assert not stale, "run `python tools/write_reference.py`"
 
 
 def prose(page, keep_code=True):

@@ -66,8 +66,11 @@ class Scope:
 
     def unknown_op(self, at: Syntax, others: Iterable[str] = ()) -> Mistake:
         known = [*self.dialect.op_names(), *self.ops, *self.families, *others]
-        # Among two thousand names, something is always a little like it.
-        hint = did_you_mean(at.text, known, 1, 0.75) or "; a custom op needs an `op` declaration"
+        # Among two thousand names, something is always a little like it. `Neg` is a better guess
+        # for `Negate` than `NextAfter` is.
+        stems = [name for name in known if len(name) > 2 and at.text.startswith(name)]
+        hint = did_you_mean(at.text, known, 1, 0.75) or did_you_mean(at.text, stems, 1, 0.5)
+        hint = hint or "; a custom op needs an `op` declaration"
         return Mistake(at.head, "unknown-op", f"unknown op `{at.text}`{hint}")
 
     def members(self, members: Syntax, within: tuple[str, ...] = ()) -> list[tuple[Op, ...]]:

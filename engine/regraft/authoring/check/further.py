@@ -38,9 +38,16 @@ def errors(rules: Iterable[Rule], known: list[Diagnostic]) -> list[Diagnostic]:
                 place = (source.path, mistake.span.start)
                 if place not in found or found[place].code == "used-once":
                     found[place] = mistake.within(source)
+                if mistake.code == "unbound":  # That is why another name is used only once.
+                    found = {k: e for k, e in found.items() if not _is_used_once(e, rule)}
             if len(found) >= _MOST_ERRORS:
                 break
     return list(found.values())
+
+
+def _is_used_once(error: Diagnostic, rule: Rule) -> bool:
+    is_within = rule.statement.start <= error.start < rule.statement.end
+    return error.code == "used-once" and error.source is rule.scope.source and is_within
 
 
 def _checks(scope: Scope, rule: Syntax) -> Iterator[Check]:

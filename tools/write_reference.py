@@ -1,0 +1,108 @@
+"""Write the parts of the docs that are made from the source.
+
+docs/rules.md comes from the `##` comments of the shipped rules, and the tables of functions in
+docs/language.md from the functions' own descriptions.
+
+    python tools/write_reference.py
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from regraft import dialects
+from regraft.lang import library, values
+from regraft.lang.check_expr import SPECIAL_FORMS
+from regraft.lang.functions import FUNCTIONS
+from regraft.lang.loader import Loader
+from regraft.lang.pack import Pack
+from regraft.lang.rule import Rule
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+TITLES = {"tf": "TensorFlow", "hlo": "HLO"}
+INTRODUCTION = """\
+# The shipped rules
+
+<!-- Written by tools/write_reference.py from the files under rules/. Change those, not this. -->
+
+`regraft packs` lists the packs, `regraft packs PACK` the rules of one, and `regraft packs RULE`
+prints a rule with its tests. `--pack RULE` runs a single rule, and `--disable RULE` leaves one out.
+A rule with a [tag](language.md#tags) runs only where its pack or `--allow` allows that tag.
+"""
+FUNCTION_GROUPS = {
+    "graph": "Of the graph",
+    "types": "Of types",
+    "lists": "Of lists, numbers and strings",
+    "arrays": "Of arrays",
+}
+
+
+def pages() -> dict[Path, str]:
+    language = DOCS / "language.md"
+    start, end = "<!-- functions: written by tools/write_reference.py -->\n", "<!-- end -->\n"
+    before, _, rest = language.read_text("utf-8").partition(start)
+    return {
+        DOCS / "rules.md": "\n".join([INTRODUCTION, *catalogue()]),
+        language: "\n".join([before + start, *functions(), end + rest.partition(end)[2]]),
+    }
+
+
+def catalogue() -> Iterator[str]:
+    for dialect in dialects.NAMES:
+        loader, title = Loader(), TITLES.get(dialect, dialect)
+        packs = [loader.file(path) for path in library.shipped(dialect).values()]
+        loader.raise_problems()
+        files: dict[Path, list[Rule]] = defaultdict(list)
+        for rule in loader.shipped_rules(dialect):
+            files[rule.scope.source.path.resolve()].append(rule)
+        yield f"## {title} packs\n"
+        rows = [(f"`{pack.name}`", str(len(pack.rules)), pack.description) for pack in packs]
+        yield table(("Pack", "Rules", "Holds"), rows)
+        yield f"## {title} rules\n"
+        for path in sorted(files, key=lambda path: (path.stem, path)):
+            yield from section(path, files[path], packs)
+
+
+def section(path: Path, rules: list[Rule], packs: list[Pack]) -> Iterator[str]:
+    name = path.relative_to(library.SHIPPED).as_posix()
+    holders = ", ".join(f"`{pack.name}`" for pack in packs if not set(rules).isdisjoint(pack.rules))
+    yield f"### {name}\n"
+    yield f"In {holders}. [Source](../rules/{name}).\n"
+    rows = [(f"`{r.short_name}`", ", ".join(sorted(r.tags)), r.doc) for r in rules]
+    yield table(("Rule", "Tags", "What it does, and why that holds"), rows)
+    if params := rules[0].scope.params.values():
+        rows = [(f"`{s.name}`", f"`{values.describe(s.default)}`", doc) for s, doc in params]
+        yield table(("Parameter", "Default", "Meaning"), rows)
+
+
+def functions() -> Iterator[str]:
+    groups: dict[str, list[tuple[str, str]]] = {title: [] for title in FUNCTION_GROUPS.values()}
+    for function in FUNCTIONS.values():
+        module = function.run.__module__.rpartition(".")[2]
+        title = FUNCTION_GROUPS.get(
+            module, FUNCTION_GROUPS["graph" if function.inspects else "arrays"]
+        )
+        groups[title].append((f"`{function.name}({function.signature})`", function.doc))
+    groups["Of expressions"] = [(f"`{name}(e)`", doc) for name, (_, doc) in SPECIAL_FORMS.items()]
+    for title, rows in groups.items():
+        yield table((title, "Gives"), rows)
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [heading, ["---"] * len(heading), *rows]
+    return "".join(f"| {' | '.join(map(cell, line))} |\n" for line in lines)
+
+
+def cell(text: str) -> str:
+    """Outside code, `<`, `*` and `[` would be markup."""
+    pieces = re.split(r"(`[^`]*`)", text)
+    pieces[::2] = [re.sub(r"([<*\[])", r"\\\1", piece) for piece in pieces[::2]]
+    return "".join(pieces).replace("|", "\\|")
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        page.write_text(text, "utf-8")
