@@ -11,7 +11,8 @@ from typing import Any, Protocol, cast
 from regraft import dialects
 from regraft.ir.dialect import Dialect
 from regraft.ir.dtypes import Array
-from regraft.ir.graph import Node
+from regraft.ir.facts import Fact, Shape
+from regraft.ir.graph import Node, Value
 from regraft.ir.model import Model
 
 # Runs the function of that name on those arguments.
@@ -52,7 +53,13 @@ class Runner(Protocol):
         allow_io: bool = False,
         like: Session | None = None,
     ) -> Session:
-        """State that no file fixes, such as random seeds, is taken from the session `like`."""
+        """State that no file fixes, such as random seeds, is taken from the session `like`.
+
+        That may have been closed.
+        """
+
+    def likely_shape(self, value: Value, fact_of: Callable[[Value], Fact]) -> Shape | None:
+        """What the users of an input whose rank is not declared say of its shape."""
 
     def interpret(self, node: Node, inputs: Sequence[Any], invoke: Invoke) -> Sequence[Any] | None:
         """The outputs of a call, a loop or a tuple, for which there is no kernel. Else None."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,8 +60,7 @@ def reference(before: Model, after: Model, choice: Choice, arguments: Namespace)
 
 
 def check(before: Model, after: Model, choice: Choice, arguments: Namespace) -> Verdict:
-    with closing(reference(before, after, choice, arguments)) as original:
-        return original.check(after)
+    return reference(before, after, choice, arguments).check(after)
 
 
 def facts(verdict: Verdict) -> dict[str, Any]:

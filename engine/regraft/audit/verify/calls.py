@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from regraft.audit.endpoints import Endpoints, is_step
+from regraft.audit.runners import runner_of
 from regraft.errors import ModelError
 from regraft.ir.facts import Fact
 from regraft.ir.graph import Node, Value
@@ -25,9 +26,10 @@ class Pair:
     """The two models, as far as they can be called alike."""
 
     def __init__(self, before: Model, after: Model) -> None:
-        self._paths = before.path, after.path
+        self.paths = before.path, after.path
         self.before, self.after = Endpoints(before.programs[0]), Endpoints(after.programs[0])
         self.notes: list[str] = []
+        self.guessed: set[str] = set()  # the inputs of which neither model declares the rank
 
     def calls(self, fetch: Sequence[str], feed: Sequence[str]) -> list[Call]:
         """Those fetched; else the signatures; else the outputs that both are likely to have."""
@@ -61,26 +63,26 @@ class Pair:
     def value(self, name: str) -> Value:
         node, port = self._find(name, "feed")
         if not node.outputs:
-            raise ModelError(f"{self._paths[0]}: {node.op} `{name}` gives no value to feed")
+            raise ModelError(f"{self.paths[0]}: {node.op} `{name}` gives no value to feed")
         return node.output(port or 0)
 
     def _find(self, name: str, role: str) -> tuple[Node, int | None]:
         try:
             graph, node, port = self.before.program.find(name, role)
         except ModelError as error:
-            raise ModelError(f"{self._paths[0]}: {error}") from None
+            raise ModelError(f"{self.paths[0]}: {error}") from None
         if graph.name:
             raise ModelError(
-                f"{self._paths[0]}: `{name}` is inside a function, so no run can {role} it"
+                f"{self.paths[0]}: `{name}` is inside a function, so no run can {role} it"
             )
         return node, port
 
     def _fetching(self, fetch: Sequence[str], feed: Sequence[str]) -> list[Call]:
-        """Each step runs by itself, after the values: together they would race."""
+        """Each step runs by itself, and then the values: together they would race."""
         steps = [name for name in dict.fromkeys(fetch) if is_step(self._find(name, "fetch")[0])]
         values = {name: name for name in fetch if name not in steps}
         calls = [self.call({name: name}, feed)._replace(is_step=True) for name in steps]
-        return [self.call(values, feed), *calls] if values else calls
+        return [*calls, self.call(values, feed)] if values else calls
 
     def _signatures(self) -> dict[str, Signature]:
         """A frozen graph has no signatures, but has the tensors of one."""
@@ -102,7 +104,7 @@ class Pair:
         shared += [name for name in new if name not in old and value_in(self.before, name)]
         if not shared:
             raise ModelError(
-                f"{self._paths[0]} and {self._paths[1]} seem to have no output in common; "
+                f"{self.paths[0]} and {self.paths[1]} seem to have no output in common; "
                 "name those to compare with --fetch"
             )
         return shared
@@ -121,6 +123,10 @@ class Pair:
             shape = tuple(
                 m if type(m) is int else n for m, n in zip(shape, other.shape, strict=True)
             )
+        if shape is None:
+            runner = runner_of(self.before.program.dialect)
+            shape = runner.likely_shape(self.value(name), self.before.fact)
+            self.guessed.add(name)
         return Fact(fact.dtype or other.dtype, shape)
 
 

@@ -54,29 +54,25 @@ class Reference:
         pair = Pair(before, after)
         calls, data = _with_data(pair, options)
         self._inputs = list(calls[0].inputs.values()) if pair.before.is_function else None
-        self._session = self._open(before)
-        search = Search(self._session, pair, data, options.seed)
-        self._trials = search.trials(calls, options.feed, are_chosen=bool(options.fetch))
-        if search.has_failed and not pair.before.is_function:
-            # A run that failed may have changed a variable, or drawn a random number.
-            self._session.close()
-            self._session = self._open(before)
-            self._trials = [t._replace(answers=t.run(self._session)) for t in self._trials]
+        with closing(self._open(before)) as self._first:
+            search = Search(self._first, pair, data, options.seed)
+            self._trials = search.trials(calls, options.feed, are_chosen=bool(options.fetch))
+        if (search.has_failed or any(c.is_step for c in calls)) and not pair.before.is_function:
+            # A run that failed, or that started a variable, drew numbers that no other model will.
+            with closing(self._open(before, self._first)) as session:
+                self._trials = [t._replace(answers=t.run(session)) for t in self._trials]
         self._notes = [*pair.notes, *search.notes, *_empty_comparisons(self._trials)]
 
     def check(self, after: Model) -> Verdict:
         worst: dict[str, Error] = {}
         failure = ""
         try:
-            with closing(self._open(after, self._session)) as session:
+            with closing(self._open(after, self._first)) as session:
                 for label, error in self._errors(session, Endpoints(after.programs[0])):
                     worst[label] = max(worst.get(label, error), error, key=lambda e: e.relative)
         except ModelError as error:
             failure = str(error).removeprefix(f"{after.path}: ")
         return Verdict(self._runtime, len(self._trials), worst, failure, self._notes)
-
-    def close(self) -> None:
-        self._session.close()
 
     def _open(self, model: Model, like: Session | None = None) -> Session:
         return sessions.open_session(model, self._options.checkpoint, self._options.allow_io, like)
@@ -125,6 +121,7 @@ def _with_data(pair: Pair, options: Options) -> tuple[list[Call], Mapping[str, A
         pair.notes.clear()
         calls = pair.calls(options.fetch, [*options.feed, *others])
     facts = {name: fact for call in calls for name, fact in call.inputs.items()}
+    facts |= {name: facts[name]._replace(shape=None) for name in pair.guessed & facts.keys()}
     return calls, {
         name: inputs.fitted(array, facts[name], f"{options.data}: `{key}`")
         for key, array in arrays.items()
@@ -137,10 +134,11 @@ def _empty_comparisons(trials: list[Trial]) -> Iterator[str]:
     """An output that is NaN, zero or empty in every run would agree with many a wrong model."""
     shown: dict[str, bool] = {}
     for trial in trials:
-        for label in trial.call.outputs:
+        for label in () if trial.call.is_step else trial.call.outputs:
             answer = trial.answers[label]
             if answer is not None and not shown.get(label):
                 is_float = errors.is_inexact(answer)
                 shown[label] = bool(answer[np.isfinite(answer)].any() if is_float else answer.size)
-    for label in (label for label, is_shown in shown.items() if not is_shown):
-        yield f"`{label}` is empty, zero or NaN on these inputs, so shows little; try --data"
+    if labels := [label for label, is_shown in shown.items() if not is_shown]:
+        more = f" and {len(labels) - 1:,} more" if len(labels) > 1 else ""
+        yield f"empty, zero or NaN on these inputs, which shows little: `{labels[0]}`{more}"

@@ -11,6 +11,7 @@ from regraft.audit.verify.calls import Call, Pair
 from regraft.audit.verify.sessions import NotCovered
 from regraft.errors import ModelError
 from regraft.ir.dtypes import Array
+from regraft.ir.facts import Fact
 
 _MOST_NOTES = 5
 _MOST_TRIED_ALONE = 16  # outputs
@@ -59,7 +60,8 @@ class Search:
                     failures |= dict.fromkeys(call.outputs, error)
         if not trials:
             raise next(iter(failures.values()), ModelError("there is no output to compare"))
-        notes = [f"not compared: `{label}`: {error}" for label, error in failures.items()]
+        path = f"{self._pair.paths[0]}: "
+        notes = [f"not compared: `{k}`: {str(e).removeprefix(path)}" for k, e in failures.items()]
         self.notes = notes[:_MOST_NOTES]
         self.notes += [f"not compared: {len(notes) - _MOST_NOTES:,} more"] * bool(
             notes[_MOST_NOTES:]
@@ -86,6 +88,14 @@ class Search:
             if trials:
                 return trials
         if random and isinstance(failures[0], ModelError):
-            advice = "give shapes with --input, or values with --data"
-            raise ModelError(f"{failures[0]} (on random inputs; {advice})")
+            raise ModelError(f"{failures[0]}; {self._advice(random)}")
         raise failures[0]
+
+    def _advice(self, random: Mapping[str, Fact]) -> str:
+        open_ended = [
+            n for n, fact in random.items() if n in self._pair.guessed or fact.static_shape is None
+        ]
+        if not open_ended:
+            return "its inputs were random, so try --data"
+        names = ", ".join(f"`{name}`" for name in open_ended[:_MOST_NOTES])
+        return f"its inputs were random, and the shape of {names} a guess, so try --data or --input"

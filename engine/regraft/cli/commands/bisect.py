@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,22 +46,18 @@ def run(arguments: Namespace) -> int:
     model = flags.read_model(arguments.model, arguments.format)
     result = optimize(model.copy(), choice)
     verdict: Verdict | None = None  # of the earliest model that fails, else of the result
-    with ExitStack() as stack:
-        reference = None
-        if command is None:
-            original = verifying.reference(model, result.model, choice, arguments)
-            reference = stack.enter_context(closing(original))
+    reference = None if command else verifying.reference(model, result.model, choice, arguments)
 
-        def check(candidate: Model, steps: int) -> bool:
-            nonlocal verdict
-            found = reference.check(candidate) if reference else None
-            passes = found.agrees if found else _passes(command, candidate)
-            verdict = verdict if verdict and passes else found
-            said = f"after {layout.counted(steps, 'rewrite')}: {'good' if passes else 'bad'}"
-            print(said, file=sys.stderr, flush=True)
-            return passes
+    def check(candidate: Model, steps: int) -> bool:
+        nonlocal verdict
+        latest = reference.check(candidate) if reference else None
+        passes = latest.agrees if latest else _passes(command, candidate)
+        verdict = verdict if verdict and passes else latest
+        said = f"after {layout.counted(steps, 'rewrite')}: {'good' if passes else 'bad'}"
+        print(said, file=sys.stderr, flush=True)
+        return passes
 
-        found = bisect(model, choice, result.model, result.journal, check)
+    found = bisect(model, choice, result.model, result.journal, check)
     if command is not None and not (found.passes or found.culprit):
         raise RegraftError("--run: the check fails before any rule has run")
     if arguments.json:

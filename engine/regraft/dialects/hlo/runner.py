@@ -9,7 +9,8 @@ from typing import Any
 from regraft.dialects.hlo import runtime
 from regraft.errors import ModelError
 from regraft.ir.dtypes import BOOL, Array
-from regraft.ir.graph import Node
+from regraft.ir.facts import Fact, Shape
+from regraft.ir.graph import Node, Value
 from regraft.ir.model import Model
 
 LIBRARY, PACKAGE, EXTRA = "XLA", "jax", "xla"
@@ -54,6 +55,10 @@ class Session:
 
 
 open_session = Session
+
+
+def likely_shape(value: Value, fact_of: Callable[[Value], Fact]) -> Shape | None:
+    return fact_of(value).shape
 
 
 def _reaches_outside(node: Node) -> bool:

@@ -7,12 +7,41 @@ from typing import Any
 
 from regraft.dialects.tf import functions
 from regraft.dialects.tf.runtime import Session
-from regraft.ir.graph import Node
-from regraft.ir.traits import CALLS
+from regraft.ir.facts import Fact, Shape
+from regraft.ir.graph import Node, Value
+from regraft.ir.traits import BROADCASTS, CALLS, FORWARDS
+from regraft.ir.walk import reachable
 
 LIBRARY, PACKAGE, EXTRA = "TensorFlow", "tensorflow", "tensorflow"
 
 open_session = Session
+
+_RANK_KEEPING = ("Cast", "Pad", "MirrorPad", "ResizeBilinear")
+
+
+def likely_shape(value: Value, fact_of: Callable[[Value], Fact]) -> Shape | None:
+    for met in reachable([value], _of_like_shape):
+        for user in (user for user in met.uses if user.inputs[0] is met):
+            other = fact_of(user.inputs[-1])
+            sizes = other.shape or ()
+            if user.op == "MatMul" and len(sizes) == 2 and not user.attrs["transpose_a"]:
+                return None, sizes[user.attrs["transpose_b"]]
+            if user.op in ("Conv2D", "DepthwiseConv2dNative") and len(sizes) == 4:
+                is_last = user.attrs["data_format"] == "NHWC"
+                return (None, None, None, sizes[2]) if is_last else (None, sizes[2], None, None)
+            if user.op == "Reshape" and other.const and other.elements:
+                return tuple(None if size == -1 else size for size in other.elements)
+            if user.op.startswith("ParseExample"):
+                return (None,)
+    return None
+
+
+def _of_like_shape(value: Value) -> list[Value]:
+    """What is computed from `value` with its rank, and most likely with its channels."""
+    users = (user for user in value.uses if user.inputs[0] is value)
+    return [
+        u.outputs[0] for u in users if u.traits & (FORWARDS | BROADCASTS) or u.op in _RANK_KEEPING
+    ]
 
 
 def interpret(

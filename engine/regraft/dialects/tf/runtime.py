@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,7 +18,7 @@ from regraft.dialects.tf.freeze import assets, checkpoint
 from regraft.dialects.tf.meta_graph import MetaGraphModel
 from regraft.errors import ModelError
 from regraft.ir.dtypes import Array
-from regraft.ir.graph import Node
+from regraft.ir.graph import Node, Value
 from regraft.ir.model import Model
 
 _TIMEOUT_SECONDS = 300  # of one run: random inputs can keep a loop from ending
@@ -56,6 +57,7 @@ class Session:
         self._own_paths: dict[Node, bytes] = {}
         self._unrestored = {node for node in self._program.main if node.op in _VARIABLES}
         self._starts: dict[str, Array] = {}
+        self._reads: dict[Node, Any] = {}
         config = tf.ConfigProto(inter_op_parallelism_threads=1, device_count={"GPU": 0})
         config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
         config.graph_options.rewrite_options.disable_meta_optimizer = True
@@ -84,9 +86,8 @@ class Session:
         names = [self._fetchable(name) for name in fetches]
         feeds = {self._fetchable(name): value for name, value in feeds.items()}
         needed = self._needed(names, feeds)
-        for node in needed:
-            if node in self._unrestored:
-                self._start(node)
+        if unstarted := [node for node in needed if node in self._unrestored]:
+            self._start(unstarted)
         self._remember([n for n in needed if n.op in _VARIABLES and n.name not in self._starts])
         return [None if value is None else _array(value) for value in self._run(names, feeds)]
 
@@ -147,40 +148,39 @@ class Session:
             with suppress(ModelError):  # One has no value, which the run itself will say.
                 self._starts |= self.variables([node.name for node in restored])
 
-    def _start(self, variable: Node) -> None:
-        self._unrestored.remove(variable)
-        value = self._like._starts.get(variable.name) if self._like else None
-        if value is None:
-            value = self._starts[variable.name] = self._first_value(variable)
-        raw, handle = self._tf.raw_ops, self._tensor(variable)
+    def _start(self, variables: list[Node]) -> None:
+        """All at once: TensorFlow goes over the whole graph for each run that is new to it."""
+        self._unrestored.difference_update(variables)
+        known = self._like._starts if self._like else {}
+        values = {node: known[node.name] for node in variables if node.name in known}
+        initial = {n: value for n in variables if n not in values and (value := _initial_value(n))}
+        computed = (
+            self._run([self._fetchable(v.name) for v in initial.values()], {}) if initial else ()
+        )
+        values |= dict(zip(initial, map(_array, computed), strict=True))
+        values |= {node: _random_value(node) for node in variables if node not in values}
+        self._starts |= {node.name: value for node, value in values.items()}
+        raw, assigns, feeds = self._tf.raw_ops, [], {}
         with self._refusals("run"), self._session.graph.as_default():
-            given = self._tf.placeholder(self._tf.as_dtype(handle.op.get_attr("dtype")))
-            if variable.op == "VarHandleOp":
-                assign = raw.AssignVariableOp(resource=handle, value=given)
-            else:
-                assign = raw.Assign(ref=handle, value=given, validate_shape=False).op
-            self._session.run(assign, {given: value})
-
-    def _first_value(self, variable: Node) -> Array:
-        for user in variable.outputs[0].uses:
-            if user.op in _ASSIGNMENTS and user.name.startswith(f"{variable.name}/Assign"):
-                needed = outside.needed([user.inputs[1].node], ())
-                if not any(node is variable or node.op == "Placeholder" for node in needed):
-                    return _array(self.run({}, [user.inputs[1].name])[0])
-        shape = [size or 0 for size in variable.attrs["shape"].dims or ()]
-        draws = np.random.default_rng(zlib.crc32(variable.name.encode()))
-        dtype = variable.attrs["dtype"]
-        if dtype.kind == "string":
-            return np.full(shape, b"", object)
-        return np.asarray(draws.uniform(0, 0.1, shape)).astype(dtype.numpy)
+            for variable, value in values.items():
+                handle = self._tensor(variable)
+                given = self._tf.placeholder(self._tf.as_dtype(handle.op.get_attr("dtype")))
+                feeds[given] = value.copy()  # A variable may take over the buffer that is fed.
+                if variable.op == "VarHandleOp":
+                    assigns.append(raw.AssignVariableOp(resource=handle, value=given))
+                else:
+                    assigns.append(raw.Assign(ref=handle, value=given, validate_shape=False).op)
+            self._session.run(assigns, feeds)
 
     def _read(self, variable: Node) -> Any:
         handle = self._tensor(variable)
-        if variable.op != "VarHandleOp":
-            return handle
-        with self._session.graph.as_default():
-            dtype = handle.op.get_attr("dtype")
-            return self._tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)
+        if variable.op == "VarHandleOp" and variable not in self._reads:
+            with self._session.graph.as_default():
+                dtype = handle.op.get_attr("dtype")
+                self._reads[variable] = self._tf.raw_ops.ReadVariableOp(
+                    resource=handle, dtype=dtype
+                )
+        return self._reads.get(variable, handle)
 
     def _tensor(self, node: Node) -> Any:
         return self._session.graph.get_tensor_by_name(f"{node.name}:0")
@@ -207,9 +207,34 @@ class Session:
             yield
         except (self._tf.errors.OpError, ValueError, TypeError, KeyError, RuntimeError) as error:
             cause = error.__context__ if hasattr(error.__context__, "message") else error
-            lines = str(getattr(cause, "message", cause)).strip().splitlines()
-            reason = " ".join(" ".join(lines[:3]).split())[:400]
+            reason = _reason(str(getattr(cause, "message", cause)))
             raise ModelError(f"{self._path}: TensorFlow cannot {verb} it: {reason}") from None
+
+
+def _reason(message: str) -> str:
+    """The start of one of TensorFlow's messages, without the markers meant for its own tools."""
+    text = " ".join(" ".join(message.strip().splitlines()[:3]).split())
+    text = re.sub(r"\{\{function_node \S+\}\} ?", "", text)
+    return re.sub(r"\.? \[\[\{\{node (\S+)\}\}\]\].*", r", at `\1`", text)[:300]
+
+
+def _initial_value(variable: Node) -> Value | None:
+    """What its initializer assigns, unless that needs an input or a variable."""
+    for user in variable.outputs[0].uses:
+        if user.op in _ASSIGNMENTS and user.name.startswith(f"{variable.name}/Assign"):
+            needed = outside.needed([user.inputs[1].node], ())
+            if not any(node.op in (*_VARIABLES, "Placeholder") for node in needed):
+                return user.inputs[1]
+    return None
+
+
+def _random_value(variable: Node) -> Array:
+    shape = [size or 0 for size in variable.attrs["shape"].dims or ()]
+    draws = np.random.default_rng(zlib.crc32(variable.name.encode()))
+    dtype = variable.attrs["dtype"]
+    if dtype.kind == "string":
+        return np.full(shape, b"", object)
+    return np.asarray(draws.uniform(0, 0.1, shape)).astype(dtype.numpy)
 
 
 def _array(value: Any) -> Array:
