@@ -33,7 +33,8 @@ elsewhere {
 }, execution_thread="host"
 
 ENTRY main {
-  x = f32[2,3]{1,0} parameter(0), sharding={devices=[2,1]<=[2]}, metadata={op_name="a}\"b" stack_frame_id=1}
+  x = f32[2,3]{1,0} parameter(0), sharding={devices=[2,1]<=[2]},
+    metadata={op_name="a}\"b" stack_frame_id=1}
   columns = f32[2,3]{0,1} constant({ { 1, 2, 3 }, { 4, 5, 6.5 } })
   zero = f32[] constant(-0.0)
   extremes = f32[4] constant({nan, -inf, 3.40282347e+38, 1e-45})
@@ -51,14 +52,16 @@ ENTRY main {
   order = pred[2,3] compare(x, columns), direction=LT, type=TOTALORDER
   padded = f32[4,4] pad(x, zero), padding=1_1x-1_0_1, control-predecessors={less, order}
   cut = f32[1,2] slice(x), slice={[0:1], [0:3:2]}
-  product = f32[2,2] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1}, operand_precision={highest,default}
+  product = f32[2,2] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1},
+    operand_precision={highest,default}
   rows = f32[2] reduce(x, zero), dimensions={1}, to_apply=%sum
   size = s32[] constant(2)
   bounded = f32[2,<=3] set-dimension-size(x, size), dimensions={1}
   count = s32[3] iota(), iota_dimension=0
   either = f32[2,3] conditional(yes, x, x), true_computation=same, false_computation=other
   gathered = f32[2,3] all-reduce(x), channel_id=1, replica_groups=[1,2]<=[2], to_apply=sum
-  foreign = f32[2] custom-call(x), custom_call_target="f", called_computations={sum, elsewhere}, backend_config={"a":{"b":["}", 1]}}
+  foreign = f32[2] custom-call(x), custom_call_target="f", called_computations={sum, elsewhere},
+    backend_config={"a":{"b":["}", 1]}}
   given = f32[2] custom-call(x), custom_call_target="h", literal=s32[2]{0} {1, 2}
   noisy = () custom-call(), custom_call_target="g\n", custom_call_has_side_effect=true
   start = ((f32[2,3]), f32[2,3], s32[]) negate-start(x)

@@ -109,7 +109,7 @@ def test_every_example_of_a_rule_holds_in_xla(tmp_path):
 # Random modules. Each step takes 4 x 4 arrays `A` and `B`, and `_` is the line before.
 
 ANY_TYPE = [
-    *([f"M {op}(A, B)"] for op in "add subtract multiply divide maximum minimum".split()),
+    *([f"M {op}(A, B)"] for op in ("add", "subtract", "multiply", "divide", "maximum", "minimum")),
     ["M subtract(A, A)"],
     ["M negate(A)", "M negate(_)"],
     ["M add(A, K)", "M add(K, _)"],
@@ -124,7 +124,8 @@ ANY_TYPE = [
     ["T[2,8] reshape(A)", "M reshape(_)"],
     ["T[2,2,4] reshape(A)", "transpose(_), dimensions={2,0,1}",
      "transpose(_), dimensions={0,2,1}", "M reshape(_)"],
-    ["T[8,4] concatenate(A, B), dimensions={0}", "M dynamic-slice(_, I, I), dynamic_slice_sizes={4,4}"],
+    ["T[8,4] concatenate(A, B), dimensions={0}",
+     "M dynamic-slice(_, I, I), dynamic_slice_sizes={4,4}"],
     ["M pad(A, one), padding=0_0x0_0"],
     ["M pad(A, one), padding=1_-1x0_0"],
     ["T[1,4] slice(A), slice={[2:3], [0:4]}", "T[4] reshape(_)",
@@ -205,6 +206,9 @@ def check_random_module(folder, seed, element):
         xla.assert_identical(after(x, y), before(x, y))
 
 
-@pytest.mark.parametrize(("seed", "element"), list(enumerate("f32 f32 f64 f16 s32 s8 u32".split())))
+ELEMENTS = ("f32", "f32", "f64", "f16", "s32", "s8", "u32")
+
+
+@pytest.mark.parametrize(("seed", "element"), list(enumerate(ELEMENTS)))
 def test_the_default_pack_keeps_every_bit_of_a_random_module(tmp_path, seed, element):
     check_random_module(tmp_path, seed, element)

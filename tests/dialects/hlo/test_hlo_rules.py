@@ -1,5 +1,8 @@
 """Users' own rules: what is checked when they load, and the shapes that their results get."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support import xla
@@ -11,6 +14,7 @@ from regraft.dialects.hlo.ops import OPS
 from regraft.dialects.hlo.results import result_shape
 from regraft.dialects.hlo.shape import shape_of
 from regraft.errors import RuleError
+from regraft.lang import loader
 
 both_forms = pytest.mark.parametrize("suffix", xla.SUFFIXES)
 TOLD = ("parameter", "constant", "custom_call", "fft", "rng_bit_generator")
@@ -60,7 +64,8 @@ def test_a_new_inner_instruction_has_its_own_shape(tmp_path, suffix):
     text = entry(
         "x = f32[1,9,1] parameter(0)",
         "w = f32[2,1,2] parameter(1)",
-        "c = convolution(x, w), window={size=2 stride=2 pad=1_0 rhs_dilate=2}, dim_labels=b0f_0io->bf0",
+        "c = convolution(x, w), window={size=2 stride=2 pad=1_0 rhs_dilate=2}, "
+        "dim_labels=b0f_0io->bf0",
         "flat = f32[8] reshape(c)",
         "ROOT r = negate(flat)",
     )
@@ -108,3 +113,15 @@ def test_a_rule_can_ask_what_a_reducer_does(tmp_path):
     text = entry(*lines, before=before + reducer("add", "maximum"))
     result = regraft.optimize(xla.save(text, tmp_path / "m.hlo"), rules)
     assert [e.root for e in result.journal if e.event == "warn"] == ["sum", "turned", "less"]
+
+
+def test_the_manual_lists_every_algebraic_rule_with_its_tags():
+    manual = (Path(__file__).parents[3] / "docs" / "hlo.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| X(\d+) \|[^|]*\|(.*`.*)$", manual, re.MULTILINE)
+    assert [int(number) for number, _ in rows] == list(range(1, 26))
+    listed = re.findall(r"`(\w+)`(?: \((.*?)\))?", " ".join(rules for _, rules in rows))
+    assert dict(listed) == {
+        rule.name.partition(".")[2]: ", ".join(sorted(rule.tags))
+        for rule in loader.load(["default"], "hlo").rules
+        if not rule.builtin
+    }

@@ -1,0 +1,4 @@
+dialect: hlo
+description: The default rewrites, and those that round otherwise.
+include: [default]
+allow: [rounding]
