@@ -43,9 +43,15 @@ def pattern(program: Program, graph: Graph, node: Node, port: int | None, depth:
     return "\n".join([*lines, *(f"where {condition}" for condition in writer.conditions)])
 
 
-def graph(site: Site, roots: Sequence[Subject], known: Mapping[Subject, str] | None = None) -> str:
+def graph(
+    site: Site,
+    roots: Sequence[Subject],
+    known: Mapping[Subject, str] | None = None,
+    *,
+    controls: bool = True,
+) -> str:
     """All that is behind `roots`, on one line. What is `known` by a name is not spelt out."""
-    writer = _GraphWriter(site, roots, known or {})
+    writer = _GraphWriter(site, roots, known or {}, controls)
     return ", ".join(str(writer.term(root, 0)) for root in roots)
 
 
@@ -80,11 +86,15 @@ class _Writer:
             stem = word if word[:1].isalpha() else "x"
             taken = _RESERVED.union(self.names.values())
             numbered = (f"{stem}_{number}" for number in range(1, len(taken)))
-            self.names[subject] = next(n for n in numbered if n not in taken) if stem in taken else stem
+            self.names[subject] = (
+                next(n for n in numbered if n not in taken) if stem in taken else stem
+            )
         return self.names[subject]
 
     def call(self, op: Op, subject: Subject, arguments: list[Term]) -> Term:
-        head = f"{self.site.dialect.name}::{op.name}" if op.name in ("and", "or", "not") else op.name
+        head = (
+            f"{self.site.dialect.name}::{op.name}" if op.name in ("and", "or", "not") else op.name
+        )
         return Term(head, arguments, _port(subject))
 
     def attributes(self, op: Op, node: Node) -> dict[str, Any]:
@@ -99,7 +109,9 @@ class _Writer:
         }
 
     def _is_inferred(self, op: Op, node: Node, name: str) -> bool:
-        others = {key: value for key, value in node.attrs.items() if key in op.attrs and key != name}
+        others = {
+            key: value for key, value in node.attrs.items() if key in op.attrs and key != name
+        }
         try:
             remade = self.site.dialect.make(self.site.draft(None), op, node.inputs, others)
         except Refusal:
@@ -180,16 +192,22 @@ class _PatternWriter(_Writer):
 
 
 class _GraphWriter(_Writer):
-    def __init__(self, site: Site, roots: Sequence[Subject], known: Mapping[Subject, str]) -> None:
+    def __init__(
+        self, site: Site, roots: Sequence[Subject], known: Mapping[Subject, str], controls: bool
+    ) -> None:
         self._known = known
+        self._shows_controls = controls
         super().__init__(site, roots, float("inf"))
         self.names |= known
 
     def sources(self, node: Node) -> Sequence[Subject]:
-        return [*node.inputs, *map(subject_of, node.controls)]
+        return [*node.inputs, *map(subject_of, self._controls(node))]
+
+    def _controls(self, node: Node) -> list[Node]:
+        return list(node.controls) if self._shows_controls else []
 
     def is_opened(self, subject: Subject) -> bool:
-        is_held = bool(node_of(subject).controls)  # A constant is a call if it waits for something.
+        is_held = bool(self._controls(node_of(subject)))  # Then even a constant is a call.
         return subject not in self._known and (is_held or super().is_opened(subject))
 
     def term(self, subject: Subject, level: int) -> Term:
@@ -206,9 +224,11 @@ class _GraphWriter(_Writer):
         op = self.site.dialect.op(node.op) or Op(node.op, (), ())
         arguments = [self.term(value, level + 1) for value in node.inputs]
         arguments += [Term(f"{k}={_typed(v)}") for k, v in self.attributes(op, node).items()]
-        for source in node.controls:
+        for source in self._controls(node):
             waited = self.term(subject_of(source), level + 1)
-            arguments.append(Term(f"^({waited})" if re.search(r"[: ]", str(waited)) else f"^{waited}"))
+            arguments.append(
+                Term(f"^({waited})" if re.search(r"[: ]", str(waited)) else f"^{waited}")
+            )
         term = self.call(op, subject, arguments)
         return term._replace(tail=term.tail + tail)
 

@@ -1,0 +1,160 @@
+"""One call while it is drawn: where an op's recipe meets the rule's pattern."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from random import Random
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from regraft.authoring.refute.specimen import Call, Ref
+from regraft.dialects.sampling import Sample, Sizes
+from regraft.errors import RegraftError
+from regraft.ir.draft import Refusal
+from regraft.ir.dtypes import I32, DType
+from regraft.ir.ops import Arg, AttrSpec, Op
+from regraft.lang import forms, values
+from regraft.lang.evaluate import FAILURES
+from regraft.lang.forms import Pattern
+
+if TYPE_CHECKING:
+    from regraft.authoring.refute.drawing import Drawing
+
+
+class Misfit(Exception):
+    """The dice gave a graph that is not valid."""
+
+
+MISFITS = (Misfit, Refusal, RegraftError, *FAILURES)
+
+_RUN_LENGTHS = (1, 2, 2, 2, 3, 3, 4)
+_FLOATS = (0.0, 0.001, 0.1, 0.25, 0.5, 1.0, 2.0, -0.5)
+
+
+class Wish(NamedTuple):
+    """What a node would like one of its inputs to be."""
+
+    dtype: DType
+    shape: Sizes
+    elements: Any = None  # if it is a shape, an axis or the like
+    name: str = ""
+
+
+def any_value(rng: Random, spec: AttrSpec, types: Sequence[DType]) -> Any:
+    """For an attribute that no recipe sets. None if there is no telling what it could be."""
+    if spec.kind == "bool":
+        return rng.random() < 0.5
+    if spec.kind == "type":
+        return rng.choice([d for d in types if d in (spec.allowed or types)] or spec.allowed)
+    if spec.default is not None and rng.random() < 0.5:
+        return spec.default
+    if spec.kind == "string":
+        return rng.choice(spec.allowed or (spec.default or "",))
+    if spec.kind == "float":
+        return rng.choice(_FLOATS)
+    if spec.kind == "int":
+        return max(rng.randint(0, 2), spec.minimum or 0)
+    return spec.default
+
+
+class CallSample(Sample):
+    def __init__(self, drawing: Drawing, pattern: forms.Apply, op: Op, wish: Wish) -> None:
+        self.op, self.rng = op, drawing.rng
+        self.dtype, self.wish, self.wanted, self._name = wish
+        self._drawing, self._pattern = drawing, pattern
+        runs = sum(arg.is_run for arg in op.inputs)
+        length = self.rng.choice(_RUN_LENGTHS)
+        self._slots = drawing.opened(pattern.inputs, len(op.inputs) + runs * (length - 1))
+        self.count = len(self._slots)
+        length = (self.count - len(op.inputs)) // (runs or 1) + 1
+        self._args = [arg for arg in op.inputs for _ in range(length if arg.is_run else 1)]
+        self._inputs: dict[int, Ref] = {}
+        self._attrs: dict[str, Any] = {}
+        self._types: dict[str, DType] = {}
+        if op.outputs and (name := op.outputs[0].type_attr):
+            self._types[name] = self._allowed(name, wish.dtype)
+
+    def size(self) -> int:
+        return self.rng.choice(self._drawing.scale.sizes)
+
+    def operand(self, at: int, shape: Sizes, dtype: DType | None = None) -> list[int]:
+        arg = self._args[at]
+        is_free = not arg.type_attr or not self.op.outputs or self._types.keys() <= self.op.derived
+        usual = self._drawing.dtype if is_free else self.rng.choice(self._drawing.samples.TYPES)
+        ref = self._input(at, Wish(self._type(arg, dtype or usual), list(shape)))
+        return list(self._drawing.tensor(ref).shape)
+
+    def index(self, at: int, elements: Any) -> Any:
+        arg = self._args[at]
+        spec = self.op.attrs.get(arg.type_attr)
+        dtype = self.rng.choice((I32, I32, I32, *(spec.allowed[-1:] if spec else ())))
+        dtype = self._type(arg, dtype if dtype.is_integer else I32)
+        ref = self._input(at, Wish(dtype, np.shape(elements), elements))
+        return self._drawing.tensor(ref).array.tolist()
+
+    def attr(self, name: str, *choices: Any) -> Any:
+        if name not in self._attrs:
+            spec, named = self.op.attrs[name], self._pattern.attrs.get(name)
+            is_open = named or self._pattern.rest or name in self.op.exempt or spec.default is None
+            value = spec.default
+            if is_open and choices:
+                value = self.rng.choice(choices)
+            elif is_open:
+                value = any_value(self.rng, spec, self._drawing.samples.TYPES)
+            value = tuple(value) if isinstance(value, list) else value
+            value = self._drawing.datum(named, value) if named else value
+            if value is None:
+                raise Misfit
+            self._attrs[name] = values.attribute(spec, value)
+        return self._attrs[name]
+
+    def finished(self) -> Call:
+        """With whatever the recipe left out."""
+        for at in range(self.count):
+            if at not in self._inputs:
+                self.operand(at, [])
+        for name, spec in self.op.attrs.items():
+            if name in self._types and name not in self.op.derived:
+                self.attr(name, self._types[name])
+            elif name not in self.op.derived and (not spec.inferred or name in self._pattern.attrs):
+                self.attr(name)
+        for name, pattern in self._pattern.attrs.items():
+            if name not in self.op.attrs:
+                self._attrs[name] = self._drawing.datum(pattern, "")
+        inputs = tuple(self._inputs[at] for at in range(self.count))
+        return Call(self._name, self.op, inputs, self._attrs)
+
+    def _type(self, arg: Arg, usual: DType) -> DType:
+        if arg.dtype or not arg.type_attr:
+            return arg.dtype or usual
+        dtype = self._types.get(arg.type_attr) or self._allowed(arg.type_attr, usual)
+        named = self._pattern.attrs.get(arg.type_attr)
+        return self._drawing.datum(named, dtype) if named else dtype
+
+    def _allowed(self, name: str, dtype: DType) -> DType:
+        spec = self.op.attrs[name]
+        if dtype in (spec.allowed or (dtype,)):
+            return dtype
+        other: DType = any_value(self.rng, spec, self._drawing.samples.TYPES)
+        return other
+
+    def _input(self, at: int, wish: Wish) -> Ref:
+        pattern: Pattern = self._slots[at]
+        if isinstance(pattern, forms.Run):
+            ref = self._in_run(at, pattern, wish)
+        else:
+            ref = self._drawing.value(pattern, wish)
+        self._inputs[at] = ref
+        if self._args[at].type_attr:
+            self._types[self._args[at].type_attr] = self._drawing.tensor(ref).dtype
+        return ref
+
+    def _in_run(self, at: int, run: forms.Run, wish: Wish) -> Ref:
+        if run.each:
+            self._drawing.forget([one for one, _ in run.collects])
+            return self._drawing.value(run.each, wish)
+        if at - 1 in self._inputs and self._args[at - 1] is self._args[at] and self.chance(0.15):
+            return self._inputs[at - 1]
+        name = "" if run.name == "_" else run.name.partition("#")[0]
+        return self._drawing.value(forms.Anything(), wish._replace(name=name))

@@ -1,0 +1,137 @@
+"""Rewriting a specimen with the real engine, and running it before and after."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from random import Random
+from typing import Any, NamedTuple
+
+from regraft.audit.interpreter import Stuck, interpret
+from regraft.authoring.refute import elements
+from regraft.authoring.refute.specimen import Specimen, stage
+from regraft.errors import ModelError
+from regraft.ir import traits as t
+from regraft.ir.graph import Node, Value
+from regraft.ir.model import Program
+from regraft.ir.tensor import Tensor
+from regraft.ir.walk import forward_sources, post_order
+from regraft.lang.forms import TAGS
+from regraft.lang.rule import Rule
+from regraft.rewrite import examples
+from regraft.rewrite.apply import Skip, attempt
+from regraft.rewrite.commit import commit
+from regraft.rewrite.examples import Scene
+from regraft.rewrite.match import Matcher
+from regraft.rewrite.plan import Plan
+from regraft.rewrite.site import Setting, Site
+
+Run = Callable[[Mapping[Value, Tensor]], Sequence[Any]]
+# Readies a program, to give those values for any feeds. Both steps may raise ModelError.
+Oracle = Callable[[Program, Sequence[Value]], Run]
+
+
+def own_kernels(program: Program, fetches: Sequence[Value]) -> Run:
+    return lambda feeds: interpret(program, feeds, fetches)
+
+
+class Side:
+    """The graph before the rewrite, or after it."""
+
+    def __init__(self, scene: Scene, oracle: Oracle) -> None:
+        self.scene = scene
+        self.nodes = post_order([value.node for value in scene.user.inputs], forward_sources)
+        self._values = [value for node in self.nodes for value in node.outputs if value.uses]
+        self._oracle = oracle
+
+    def run(self, feeds: Mapping[str, Tensor]) -> dict[Value, Any]:
+        """Every value in it."""
+        fed = {node.outputs[0]: feeds[node.name] for node in self.nodes if node.name in feeds}
+        return dict(zip(self._values, self._run(fed), strict=True))
+
+    @cached_property
+    def _run(self) -> Run:
+        return self._oracle(self.scene.program, self._values)
+
+
+class Outcome(NamedTuple):
+    """What both sides gave on the values in `specimen`."""
+
+    pair: Pair
+    specimen: Specimen
+    before: dict[Value, Any]
+    after: dict[Value, Any]
+    error: ModelError | None = None  # of the rewritten side, which then has no values
+
+    @property
+    def results(self) -> list[tuple[Any, Any]]:
+        olds, news = self.pair.before.scene.user.inputs, self.pair.after.scene.user.inputs
+        return [(self.before[a], self.after.get(b)) for a, b in zip(olds, news, strict=True)]
+
+
+class Pair:
+    """A specimen that the rule rewrote."""
+
+    def __init__(self, before: Side, after: Side, names: Sequence[str]) -> None:
+        self.before, self.after, self.names = before, after, names
+
+    def run(self, specimen: Specimen) -> Outcome:
+        """`specimen` may have other values in its inputs. Raises if the original does not run."""
+        leaves = specimen.leaves.items()
+        feeds = {self.names[at]: leaf.tensor for at, leaf in leaves if not leaf.is_const}
+        feeds |= self._noise
+        before = self.before.run(feeds)
+        try:
+            return Outcome(self, specimen, before, self.after.run(feeds))
+        except ModelError as error:
+            return Outcome(self, specimen, before, {}, error)
+
+    @cached_property
+    def _noise(self) -> dict[str, Tensor]:
+        """Both sides draw the same random numbers."""
+        noise = {}
+        for node in self.before.nodes:
+            if node.traits & t.DISPOSABLE and len(node.outputs) == 1:
+                fact = self.before.scene.site.facts[node.outputs[0]]
+                if fact.dtype and fact.dtype.kind == "float" and fact.static_shape is not None:
+                    drawn = elements.draw(Random(node.name), fact.dtype, fact.static_shape, "wide")
+                    noise[node.name] = Tensor.of(drawn.array % 1, fact.dtype)
+        return noise
+
+
+def rewritten(rule: Rule, specimen: Specimen, oracle: Oracle) -> Pair | Skip | None:
+    """The rule applied once, with its tags allowed. A built-in rule runs to its fixed point."""
+    scene, names = stage(rule, specimen)
+    if rule.builtin:
+        before = _copy(scene)
+        if not examples.apply(rule, scene, dict(specimen.params), TAGS).rewrites:
+            return None
+        return Pair(Side(before, oracle), Side(scene, oracle), names)
+    setting = Setting.plain(scene.program)._replace(params=specimen.params)
+    setting.calls.declared = rule.scope.ops
+    site = Site(setting, scene.program.main, scene.arguments)
+    matcher, skip = Matcher(site.dialect, site.facts, site.params), None
+    for node in _candidates(rule, scene):
+        outcome = attempt(site, matcher, rule, rule.cases, node, TAGS)
+        if isinstance(outcome, Plan):
+            replaced = (value for move in outcome.moves for value in move.values)
+            site.graph.set_inputs(scene.user, dict.fromkeys([*scene.user.inputs, *replaced]))
+            before = _copy(scene)
+            commit(site, outcome)
+            return Pair(Side(before, oracle), Side(scene, oracle), names)
+        skip = skip or (outcome if isinstance(outcome, Skip) else None)
+    return skip
+
+
+def _candidates(rule: Rule, scene: Scene) -> list[Node]:
+    nodes, ops = reversed(scene.program.main.nodes.values()), rule.root_ops
+    return [n for n in nodes if n is not scene.user and (ops is None or n.op in ops)]
+
+
+def _copy(scene: Scene) -> Scene:
+    program = scene.program.copy()
+    return scene._replace(program=program, user=program.main.nodes[scene.user.name])
+
+
+def lacks_kernel(error: ModelError, program: Program) -> bool:
+    return isinstance(error, Stuck) and not program.dialect.has_kernel(error.node.op)

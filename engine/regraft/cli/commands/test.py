@@ -1,0 +1,81 @@
+"""`regraft test`"""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from regraft import dialects
+from regraft.authoring.targets import targets
+from regraft.cli import flags, terminal
+from regraft.errors import printable
+from regraft.lang.loader import DEFAULT_DIALECT
+
+if TYPE_CHECKING:
+    from regraft.authoring.refute.suite import Result
+
+_ORACLES = ("numpy", "tensorflow", "xla")
+# For each status: its mark, the mark's colour, and its name in the summary.
+_STATUSES = {
+    "passed": ("ok", "green", "passed"),
+    "failed": ("FAIL", "red", "failed"),
+    "unexercised": ("?", "yellow", "not exercised"),
+    "semantic": ("ran", "dim", "semantic"),
+    "warns": ("-", "dim", "only warn"),
+}
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("targets", nargs="+", metavar="FILE|PACK", help="or a folder, or one shipped rule")
+    add("--seed", type=flags.count, default=0, metavar="N", help="try other graphs and values")
+    add("--oracle", choices=_ORACLES, default=_ORACLES[0], help="whose kernels run the graphs")
+    add("--dialect", choices=dialects.NAMES, default=DEFAULT_DIALECT, help="whose packs are meant")
+    add("--json", action="store_true", help="print the results as JSON")
+
+
+def run(arguments: Namespace) -> int:
+    from regraft.authoring.refute import suite
+
+    rules = suite.rules_of(targets(arguments.targets, arguments.dialect), arguments.dialect)
+    if not rules:
+        terminal.warn("there is no rule to test; to test an included pack, give its name")
+    width = min(48, max((len(printable(rule.name)) for rule in rules), default=0))
+    results = []
+    for rule, params in rules.items():
+        results.append(suite.examine(rule, params, arguments.seed, arguments.oracle))
+        if not arguments.json:
+            print(_text(results[-1], width), flush=True)
+    counts = Counter(result.status for result in results)
+    if arguments.json:
+        records = [result._asdict() for result in results]
+        terminal.print_json({"seed": arguments.seed, "oracle": arguments.oracle, "rules": records})
+    else:
+        parts = [f"{counts[key]} {noun}" for key, (*_, noun) in _STATUSES.items() if counts[key]]
+        print(f"{_counted(len(results), 'rule')}{': ' * bool(parts)}{', '.join(parts)}")
+    return int(counts["failed"] > 0)
+
+
+def _text(result: Result, width: int) -> str:
+    from regraft.authoring.refute import telling
+
+    tests, graphs = _counted(result.tests, "test"), _counted(result.graphs, "graph")
+    remark = {
+        "passed": f"{tests}, {graphs}",
+        "failed": f"{result.file}:{result.line}",
+        "unexercised": f"{tests}; not exercised: {result.obstacle}",
+        "semantic": f"{tests}, {graphs}; semantic, so its values are not compared",
+        "warns": f"{tests}; it only warns",
+    }[result.status]
+    details = [line for one in result.failed_tests for line in telling.of_test(result.file, one)]
+    details += telling.of_counterexample(result.counterexample) if result.counterexample else []
+    mark, colour, _ = _STATUSES[result.status]
+    head = (
+        f"{terminal.styled(f'{mark:4}', colour)}  {printable(f'{result.rule:{width}}  {remark}')}"
+    )
+    return "\n      ".join([head, *details])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,145 @@
+"""How a dialect tells the refuter what a valid call of an op looks like.
+
+The module `samples` of its folder has a recipe for each op that is not plainly elementwise.
+A recipe only proposes. The rule's pattern may fix an operand or an attribute, so each method of
+`Sample` returns what was really taken. A call that then makes no sense is thrown away.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from random import Random
+from typing import Any, Protocol, cast
+
+from regraft.ir.dialect import Dialect
+from regraft.ir.dtypes import DType
+from regraft.ir.graph import Value
+from regraft.ir.model import Model, Program
+from regraft.ir.ops import Op
+from regraft.ir.traits import BROADCASTS
+
+Sizes = Sequence[int]
+
+
+class Sample(ABC):
+    """One call of `op` on `count` inputs, while it is drawn."""
+
+    op: Op
+    count: int
+    rng: Random
+    # What its user would like it to give. A recipe that cannot oblige need not.
+    dtype: DType
+    wish: Sizes
+    wanted: Any  # the very elements, if its user takes it for a shape or an axis; else None
+
+    @abstractmethod
+    def operand(self, at: int, shape: Sizes, dtype: DType | None = None) -> list[int]:
+        """Make input `at` data, with any elements. Returns its shape."""
+
+    @abstractmethod
+    def index(self, at: int, elements: Any) -> Any:
+        """Make input `at` a shape, an axis or the like. Returns its elements."""
+
+    @abstractmethod
+    def attr(self, name: str, *choices: Any) -> Any:
+        """Set an attribute to one of `choices`; with none, to any value of its kind."""
+
+    @abstractmethod
+    def size(self) -> int:
+        """The size of some axis."""
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def sizes(self, rank: int) -> list[int]:
+        return [self.size() for _ in range(rank)]
+
+    def shape(self, least: int = 0, most: int | None = None) -> list[int]:
+        """The wish, with axes added or dropped to bring its rank into that range."""
+        kept = self.wish if most is None else self.wish[max(0, len(self.wish) - most) :]
+        return [*self.sizes(least - len(kept)), *kept]
+
+    def narrowed(self, shape: Sizes) -> list[int]:
+        """A shape that broadcasts to `shape`."""
+        if self.chance(0.45):
+            return list(shape)
+        kept = shape[self.rng.choice((0, self.rng.randint(0, len(shape)), len(shape))) :]
+        return [1 if self.chance(0.3) else size for size in kept]
+
+    def regrouped(self, shape: Sizes) -> list[int]:
+        """A shape with as many elements as `shape`."""
+        sizes = list(shape)
+        for _ in range(self.rng.randint(0, 2)):
+            at, move = self.rng.randint(0, len(sizes)), self.rng.randrange(3)
+            if move == 0:
+                sizes.insert(at, 1)
+            elif move == 1 and len(sizes) > 1:
+                at = min(at, len(sizes) - 2)
+                sizes[at : at + 2] = [sizes[at] * sizes[at + 1]]
+            else:
+                self.rng.shuffle(sizes)
+        return sizes
+
+    def permutation(self, rank: int) -> list[int]:
+        """Often one of those that rules look for: none at all, or of the last two axes."""
+        axes = list(range(rank))
+        if self.chance(0.2):
+            return axes
+        return axes[:-2] + axes[-2:][::-1] if self.chance(0.3) else self.rng.sample(axes, rank)
+
+    def axes(self, rank: int) -> list[int]:
+        """Some of the axes, in rising order."""
+        return sorted(self.rng.sample(range(rank), self.rng.randint(0, rank)))
+
+    def amounts(self, count: int, neutral: int, most: int) -> list[int]:
+        """Paddings, multiples or strides. Often they all do nothing."""
+        is_idle = self.chance(0.3)
+        return [
+            neutral if is_idle or self.chance(0.4) else self.rng.randint(neutral, most)
+            for _ in range(count)
+        ]
+
+
+Recipe = Callable[[Sample], None]
+
+
+class Recipes(dict[str, Recipe]):
+    def of(self, ops: str) -> Callable[[Recipe], Recipe]:
+        """Declare a function the recipe of each op named in `ops`."""
+
+        def declare(recipe: Recipe) -> Recipe:
+            self.update(dict.fromkeys(ops.split(), recipe))
+            return recipe
+
+        return declare
+
+
+def elementwise(call: Sample) -> None:
+    """The recipe of every op that has none of its own."""
+    if call.wanted is not None and call.count == 1:
+        call.index(0, call.wanted)
+        return
+    shape = call.wish
+    for at in range(call.count):
+        if call.op.traits & BROADCASTS:
+            call.operand(at, call.narrowed(shape))
+        else:
+            shape = call.operand(at, shape)
+
+
+class Samples(Protocol):
+    RECIPES: Mapping[str, Recipe]
+    TYPES: Sequence[DType]  # to try, the commoner ones several times
+    SUMMING: frozenset[str]  # the ops that add up their terms in no stated order
+    APPROXIMATING: frozenset[str]  # those whose last digit may depend on an element's place
+    HIDES_SIZES: bool  # whether an input may have sizes that are not known
+    DECLINES_ONLY_ERRORS: bool  # whether a kernel that gives no answer means the runtime raises
+
+    def as_model(self, program: Program, fetches: Sequence[Value]) -> Model:
+        """What the real runtime can open, of a program that no file holds."""
+
+
+def samples_of(dialect: Dialect) -> Samples:
+    return cast(Samples, import_module(f"{__package__}.{dialect.name}.samples"))
