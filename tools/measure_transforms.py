@@ -7,6 +7,7 @@ that answer's largest value, on one seeded input in [0, 1).
 """
 
 import argparse
+import os
 import sys
 import zlib
 from pathlib import Path
@@ -16,6 +17,8 @@ import numpy as np
 
 import regraft
 
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.tf_files import read_graph, run_graph
 

@@ -57,6 +57,16 @@ def test_what_is_no_weight_stays(pack, kept):
     assert regraft.optimize(graph, pack) == graph
 
 
+@pytest.mark.parametrize("pack", ["quantize_weights", "round_weights"])
+def test_the_statistics_of_a_batch_norm_stay(pack):
+    def norm(x):
+        vectors = map(tf.identity, random(4, 2000) ** 2)
+        return tf.compat.v1.nn.fused_batch_norm(x, *vectors, is_training=False)[0]
+
+    graph, _ = build(norm, random(1, 1, 1, 2000))
+    assert regraft.optimize(graph, pack) == graph
+
+
 def test_a_fed_constant_stays():
     graph = holding(WEIGHTS["mixed"])
     assert regraft.optimize(graph, "quantize_weights", feed="Const") == graph
