@@ -129,6 +129,10 @@ def test_a_loop_is_reported_once(text):
     assert codes(text) == ["loop"]
 
 
+def test_a_pattern_too_wide_to_compare_is_passed_over():
+    assert codes(f"AddN({', '.join(['x'] * 1500)}) -> x") == []
+
+
 def test_rules_undo_each_other_only_within_a_phase():
     files = {"a": "Mul(x, x) -> Square(x)", "b": "Square(x) -> Mul(x, x)"}
     assert codes("include: [./a.rules, ./b.rules]", "p.yaml", **files) == ["loop"]

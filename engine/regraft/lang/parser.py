@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -52,9 +53,11 @@ def parse(text: str, start: str = "file") -> Syntax:
 def parse_past_errors(text: str) -> tuple[Syntax, list[Mistake]]:
     """The statements that parse, and an error for each that does not."""
     mistakes: list[Mistake] = []
+    done: tuple[Syntax, ...] = ()
     while len(mistakes) < _MOST_ERRORS:
         try:
-            return parse(text), mistakes
+            file = parse(text)
+            return file._replace(parts=done + file.parts), mistakes
         except Mistake as mistake:
             mistakes.append(mistake)
         # A statement seldom starts anywhere but in the first column: blank the one at fault.
@@ -64,6 +67,8 @@ def parse_past_errors(text: str) -> tuple[Syntax, list[Mistake]]:
         if not text[first:at].strip():
             at += 1
         last = min((start for start in starts if start >= at), default=len(text))
+        with suppress(Mistake):  # What is right above it need not be read for every later error.
+            done, first = done + parse(text[:first]).parts, 0
         text = text[:first] + re.sub(r"[^\n]", " ", text[first:last]) + text[last:]
     return Syntax("file", "", (), 0, 0), mistakes
 

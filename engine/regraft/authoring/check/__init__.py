@@ -64,14 +64,15 @@ def _is_ours(target: Path | str, dialect: str) -> bool:
 def _warnings(
     files: list[RuleFile], packs: list[Pack], errors: list[Diagnostic]
 ) -> Iterator[Diagnostic]:
-    faulty = {error.source.path for error in errors}
     if not errors:  # A statement that did not parse may have been the one to use a definition.
         yield from names.unused(files)
     sound: dict[Rule, None] = {}
     broken: set[Rule] = set()
     for file in files:
+        faults = [error.start for error in errors if error.source is file.scope.source]
         for rule in file.rules:
-            if file.scope.source.path in faulty and rule.problems():
+            is_at_fault = any(rule.statement.start <= at < rule.statement.end for at in faults)
+            if is_at_fault or (faults and rule.problems()):  # It may have gone unchecked.
                 broken.add(rule)
             elif not rule.builtin:
                 sound[rule] = None

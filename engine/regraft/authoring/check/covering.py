@@ -7,8 +7,10 @@ where it cannot tell, the answer is no.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
+from regraft.authoring.check.landmarks import spelling
 from regraft.ir.traits import COMMUTES
 from regraft.lang import forms
 from regraft.lang.forms import Anything, Apply, Bind, Expr, Items, Pattern, Run
@@ -21,7 +23,8 @@ _MOST_STEPS = 2000
 
 
 def coverings(general: Pattern, specific: Pattern) -> Iterator[Bound]:
-    return _Search().cover(general, specific, {})
+    with suppress(RecursionError):  # The search goes one call deeper for each input.
+        yield from _Search().cover(general, specific, {})
 
 
 def meaning(expr: Expr, bound: Bound) -> Hashable:
@@ -200,15 +203,17 @@ def _leaf(
                 return [general.dims], [specific.dims or Anything()]
         case forms.Typed(), forms.Literal():
             fits = not (general.dtype or general.kinds or general.dims)
-        case (forms.Literal(), forms.Literal()) | (forms.Equal(), forms.Equal()):
-            fits = _is_same_constant(general.expr, specific.expr, bound)
+        case forms.Literal(expr=a) | forms.Equal(expr=a), forms.Literal(expr=b) | forms.Equal(
+            expr=b
+        ):
+            fits = type(general) is type(specific) and _is_same_constant(a, b, bound)
         case forms.Contents(), forms.Contents():
             return [general.items], [specific.items]
         case forms.Splat(), forms.Splat():
             return [_as_datum(general.element)], [_as_datum(specific.element)]
         case forms.Splat(), forms.Literal() if specific.expr.kind == "literal":
             elements = _flat(specific.expr.value)
-            if len(set(map(_spelling, elements))) == 1:
+            if len(set(map(spelling, elements))) == 1:
                 return [_as_datum(general.element)], [_known(elements[0])]
     return ([], []) if fits else None
 
@@ -223,12 +228,5 @@ def _as_datum(element: Expr | Pattern) -> Pattern:
 
 def _is_same_constant(general: Expr, specific: Expr, bound: Bound) -> bool:
     if general.kind == specific.kind == "literal":
-        return _spelling(general.value) == _spelling(specific.value)
+        return spelling(general.value) == spelling(specific.value)
     return meaning(general, bound) == meaning(specific, {})
-
-
-def _spelling(value: Any) -> Hashable:
-    """`1` is `1.0`, but `0` is not `-0.0`."""
-    if type(value) is tuple:
-        return tuple(map(_spelling, value))
-    return repr(value).removesuffix(".0")

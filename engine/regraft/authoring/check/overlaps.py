@@ -7,6 +7,7 @@ from functools import cache
 
 from regraft.authoring.check import results
 from regraft.authoring.check.covering import Bound, coverings, meaning
+from regraft.authoring.check.landmarks import landmarks
 from regraft.authoring.check.warning import at_pattern
 from regraft.errors import RegraftError
 from regraft.ir.draft import Refusal
@@ -77,11 +78,15 @@ class _Phase:
         self._order = {rule: number for number, rule in enumerate(rules) if not rule.builtin}
         self._at = cache(self._cases_at)
 
-    def _cases_at(self, op: str | None) -> list[tuple[Rule, Case]]:
+    def _candidates(self, op: str | None, part: Pattern) -> Iterator[tuple[Rule, Case]]:
+        present = landmarks(part, certain=False)
+        return ((rule, case) for rule, case, needed in self._at(op) if needed <= present)
+
+    def _cases_at(self, op: str | None) -> list[tuple[Rule, Case, frozenset[Hashable]]]:
         """Those that rewrite one root, which may be of this op, in the order they are tried."""
         rules = (rule for rule in self._order if op in (rule.root_ops or (op,)))
         return [
-            (rule, case)
+            (rule, case, landmarks(case.roots[0], certain=True))
             for rule in rules
             for case in rule.cases
             if _is_plain(case) and op in (forms.root_ops(case.roots[0]) or (op,))
@@ -99,7 +104,8 @@ class _Phase:
 
     def _earlier(self, rule: Rule, case: Case) -> Rule | None:
         assumption = _Assumption(case)
-        for other, rival in self._at(min(forms.root_ops(case.roots[0]) or (), default=None)):
+        op = min(forms.root_ops(assumption.graph) or (), default=None)
+        for other, rival in self._candidates(op, assumption.graph):
             if self._order[other] >= self._order[rule]:
                 break
             if other.tags <= rule.tags and assumption.fit(rival, assumption.graph) is not None:
@@ -131,7 +137,7 @@ class _Phase:
         self, assumption: _Assumption, graph: results.Rewritten
     ) -> Iterator[tuple[Rule, Case, Apply, Bound]]:
         for node in graph.new_nodes():
-            for rule, case in self._at(node.op and node.op.name):
+            for rule, case in self._candidates(node.op.name if node.op else None, node):
                 if (bound := assumption.fit(case, node)) is not None:
                     yield rule, case, node, bound
 
