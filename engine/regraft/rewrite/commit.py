@@ -51,6 +51,8 @@ def commit(site: Site, plan: Plan) -> Outcome:
         site.needs.forget(edited)
     site.allowance.left -= plan.growth
     relieved = _erase_unused(graph, plan, [*added, *loosened], removed)
+    site.needs.retire(removed)
+    site.flow.retire(removed)
     release(site, removed)
     return Outcome(
         [node for node in removed if node not in added],

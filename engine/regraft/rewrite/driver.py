@@ -75,8 +75,8 @@ class Driver:
         self.program = program
         self.phase = phase
         self._builtins = {rule.builtin: rule for rule in reversed(phase) if rule.builtin}
-        at_nodes = (rule for rule in phase if not rule.builtin or rule.builtin in builtin.AT_NODE)
-        self._index = Index(at_nodes, run.pack.spared)
+        passes = {rule for name, rule in self._builtins.items() if name in builtin.AT_NODE}
+        self._index = Index((r for r in phase if not r.builtin or r in passes), run.pack.spared)
         self._arguments = functions.Arguments(program)
 
     def settle(self, arguments: Sequence[Fact] = ()) -> None:
@@ -162,20 +162,20 @@ class Driver:
                 ahead += reversed(again)
 
     def _visit(self, site: Site, matcher: Matcher, at_node: Any, node: Node) -> Outcome | None:
-        run, recorder = self.run, self.run.recorder
+        seconds, recorder = self.run.seconds, self.run.recorder
         for rule, cases in self._index.candidates(node, site.facts):
-            started = time.perf_counter() if run.seconds is not None else 0.0
+            started = 0.0 if seconds is None else time.perf_counter()
             outcome: Plan | Finding | Skip | None = None
             if not cases:
                 try:
-                    outcome = (find := at_node.get(rule)) and find(node)
+                    outcome = (find := at_node[rule]) and find(node)
                 except Refusal as refusal:
                     outcome = Skip(refusal.code, refusal.reason, refusal.blame)
             elif not (rule.tags and recorder.is_held_back(rule.name, node)):
                 outcome = attempt(site, matcher, rule, cases, node, self.phase[rule])
             done = self._follow(site, rule, node, outcome) if outcome else None
-            if run.seconds is not None:
-                run.seconds[rule.name] += time.perf_counter() - started
+            if seconds is not None:
+                seconds[rule.name] += time.perf_counter() - started
             if done:
                 return done
         return None

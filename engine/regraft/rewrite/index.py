@@ -20,9 +20,9 @@ from regraft.lang.forms import Case, Pattern
 from regraft.lang.rule import Rule
 from regraft.rewrite import compare
 
-_WIDEST = 6  # inputs that an outline lists
+_ENDS = 3  # inputs that an outline lists at each end of a wide node
 _DEEPEST = 3
-_FEW = 8  # cases that are quicker to try than to sift further
+_ROOT = ("", None, True, None)
 
 
 class Outline(NamedTuple):
@@ -30,34 +30,44 @@ class Outline(NamedTuple):
     dtype: DType | None
     is_const: bool
     fill: Data | None
-    commutes: bool
-    inputs: tuple[Any, ...] | None  # None where the outline stops
+    # Whether its inputs may trade places, whether they are one value twice, and their outlines,
+    # with None for the middle of a wide node. None where the outline stops.
+    below: tuple[int, bool, tuple[Any, ...]] | None
 
 
 Candidates = Sequence[tuple[Rule, Sequence[Case]]]  # A built-in rule has no cases.
+
+
+class Sieve:
+    """The candidates for one outline and, if any looks deeper, the sieves for deeper outlines."""
+
+    def __init__(self, candidates: Candidates, depth: int) -> None:
+        self.candidates = candidates
+        roots = (case.roots[0] for _, cases in candidates for case in cases)
+        looks_deeper = depth < _DEEPEST and any(_reaches(root, depth + 1) for root in roots)
+        self.finer: dict[Any, Sieve] | None = {} if looks_deeper else None
 
 
 class Index:
     def __init__(self, rules: Iterable[Rule], spared: Mapping[Rule, Container[str]]) -> None:
         self._spared = spared
         self._rules = list(rules)
-        self._by_op: dict[str, Candidates] = {}
-        self._sifted: dict[Any, tuple[Candidates, int]] = {}
+        self._by_op: dict[str, Sieve] = {}
 
     def candidates(self, node: Node, facts: Mapping[Value, Fact]) -> Candidates:
         """In the order that they were loaded."""
-        found = self._by_op.get(node.op)
-        if found is None:
-            found = self._by_op[node.op] = self._rooted_at(node.op)
-        for depth in range(_DEEPEST):
-            key = (node.op, depth, node.traits & COMMUTES, _below(node, facts, depth))
-            known = self._sifted.get(key)
-            if known is None:
-                known = self._sifted[key] = _sift(found, key[2], key[3])
-            found, count = known
-            if count <= _FEW:
-                break
-        return found
+        sieve = self._by_op.get(node.op)
+        if sieve is None:
+            sieve = self._by_op[node.op] = Sieve(self._rooted_at(node.op), 0)
+        depth = 0
+        while sieve.finer is not None:
+            depth += 1
+            below = _below(node, facts, depth)
+            finer = sieve.finer.get(below)
+            if finer is None:
+                finer = sieve.finer[below] = Sieve(_sift(sieve.candidates, below), depth)
+            sieve = finer
+        return sieve.candidates
 
     def _rooted_at(self, op: str) -> Candidates:
         found: list[tuple[Rule, Sequence[Case]]] = []
@@ -72,25 +82,45 @@ class Index:
         return found
 
 
-def _below(node: Node, facts: Mapping[Value, Fact], depth: int) -> tuple[Any, ...] | None:
-    """The outlines of a node's inputs, as plain tuples, which are quicker to make."""
-    if len(node.inputs) > _WIDEST:
-        return None
-    outlines = []
-    for value in node.inputs:
+def _below(node: Node, facts: Mapping[Value, Fact], depth: int) -> Any:
+    """`Outline.below`, in plain tuples, which are quicker to make."""
+    inputs = node.inputs
+    is_wide = len(inputs) > 2 * _ENDS
+    outlines: list[Any] = []
+    for value in inputs[:_ENDS] + inputs[-_ENDS:] if is_wide else inputs:
         dtype, _, const, fill, _, _, _ = facts[value]
-        source = value.node
-        inputs = _below(source, facts, depth - 1) if depth else None
-        commutes = source.traits & COMMUTES
-        outlines.append((source.op, dtype, const is not None, fill and fill.data, commutes, inputs))
-    return tuple(outlines)
+        below = _below(value.node, facts, depth - 1) if depth > 1 else None
+        outlines.append((value.node.op, dtype, const is not None, fill and fill.data, below))
+    if is_wide:
+        outlines.insert(_ENDS, None)
+    return node.traits & COMMUTES, len(inputs) == 2 and inputs[0] is inputs[1], tuple(outlines)
 
 
-def _sift(found: Candidates, commutes: int, inputs: Any) -> tuple[Candidates, int]:
-    root = Outline("", None, True, None, bool(commutes), inputs)
+def _reaches(pattern: Pattern, depth: int) -> bool:
+    """Whether the pattern asks anything of the values that many edges below its own."""
+    if isinstance(pattern, forms.Bind):
+        return pattern.inner is not None and _reaches(pattern.inner, depth)
+    if isinstance(pattern, forms.Run):
+        return pattern.each is not None and _reaches(pattern.each, depth)
+    if isinstance(pattern, forms.Named):
+        return _reaches(pattern.body, depth)
+    if isinstance(pattern, forms.Either):
+        return any(_reaches(option, depth) for option in pattern.options)
+    if isinstance(pattern, forms.Apply) and depth:
+        items = pattern.inputs.items
+        return (depth == 1 and _repeats(items)) or any(_reaches(p, depth - 1) for p in items)
+    return not depth and not isinstance(pattern, forms.Anything)
+
+
+def _repeats(items: Sequence[Pattern]) -> bool:
+    names = [item.name for item in items if isinstance(item, forms.Bind)]
+    return len(items) == len(names) == 2 and names[0] == names[1]
+
+
+def _sift(found: Candidates, below: Any) -> Candidates:
+    root = Outline(*_ROOT, below)
     kept = [(rule, [c for c in cases if _fits(c.roots[0], root)]) for rule, cases in found]
-    left = [(rule, cases) for rule, cases in kept if cases or rule.builtin]
-    return left, sum(len(cases) for _, cases in left)
+    return [(rule, cases) for rule, cases in kept if cases or rule.builtin]
 
 
 def _fits(pattern: Pattern, outline: Outline) -> bool:
@@ -118,16 +148,29 @@ def _fits(pattern: Pattern, outline: Outline) -> bool:
 
 
 def _inputs_fit(pattern: forms.Items, outline: Outline) -> bool:
-    if outline.inputs is None:
+    if outline.below is None:
         return True
-    inputs = [Outline(*fields) for fields in outline.inputs]
-    if pattern.runs:
-        fixed = (item for item in pattern.items if not isinstance(item, forms.Run))
-        return all(any(_fits(item, one) for one in inputs) for item in fixed)
-    return len(inputs) == len(pattern.items) and (
-        all(map(_fits, pattern.items, inputs))
-        or (outline.commutes and all(map(_fits, pattern.items, inputs[::-1])))
-    )
+    commutes, repeats, listed = outline.below
+    if _repeats(pattern.items) and not repeats:
+        return False
+    inputs = [fields and Outline(*fields) for fields in listed]
+    return _in_order(pattern, inputs) or bool(commutes and _in_order(pattern, inputs[::-1]))
+
+
+def _in_order(pattern: forms.Items, inputs: Sequence[Outline | None]) -> bool:
+    items, is_wide = pattern.items, None in inputs
+    runs = [at for at, item in enumerate(items) if isinstance(item, forms.Run)]
+    fixed = [item for item in items if not isinstance(item, forms.Run)]
+    if is_wide and (len(runs) > 1 or len(fixed) > _ENDS):
+        return True
+    if len(runs) > 1:
+        return all(any(one and _fits(item, one) for one in inputs) for item in fixed)
+    spare = len(inputs) - len(fixed)
+    if spare < 0 or (spare and not runs):
+        return False
+    for at in runs:
+        fixed[at:at] = [getattr(items[at], "each", None) or forms.Anything()] * spare
+    return all(not one or _fits(item, one) for item, one in zip(fixed, inputs, strict=True))
 
 
 def _may_fill(element: forms.Expr | Pattern, outline: Outline) -> bool:

@@ -20,13 +20,14 @@ NO_NEEDS: frozenset[Need] = frozenset()
 _MOST = 8  # needs of one node; a node with more stands for them itself
 _SEARCH = 64  # needs that are looked at to show that one is implied
 _RANDOM = t.EFFECT | t.DISPOSABLE | t.UNIQUE  # Its draws are ordered against nothing.
+_GATING = t.BRANCH | t.STEERS
 _OPAQUE = t.JOIN | t.ENTER | t.EXIT | t.NEXT | t.STEERS | t.UNKNOWN | t.CALLS
 
 
 def is_gated(value: Value) -> bool:
     """Whether having `value` differs from its node having run: one side of a branch, or a feed."""
     node = value.node
-    return bool(node.traits & (t.BRANCH | t.STEERS) or (node.pins & t.FED and node.sources()))
+    return bool(node.traits & _GATING or (node.pins & t.FED and node.sources()))
 
 
 def node_in(need: Need) -> Node:
@@ -50,6 +51,9 @@ class Needs:
         self._marks = t.FLOW if flow_only else t.FLOW | t.EFFECT | t.UNKNOWN
         self._flow_only = flow_only
         self._known: dict[Node, frozenset[Need]] = {}
+        self._gone: set[Need] = set()  # What is known in terms of these must be found again.
+        self._direct: dict[Node, frozenset[Need]] = {}  # the needs just before a need
+        self._earlier: dict[Need, set[Need]] = {}  # and those that a short look finds
 
     def matters(self, node: Node) -> bool:
         """Whether a node is a need in its own right."""
@@ -64,62 +68,76 @@ class Needs:
 
     def of(self, wait: Need) -> frozenset[Need]:
         """What it comes down to, to have a value or to wait for a node."""
-        if isinstance(wait, Value):
-            if is_gated(wait):
-                return frozenset((wait,))
-            wait = wait.node
-        known = self._current(wait)
-        if known is not None:
-            return known
-        stack = [wait]
-        while stack:
-            node = stack[-1]
-            if self.matters(node):
-                self._known[stack.pop()] = frozenset((node,))
-                continue
-            sources = [v.node for v in node.inputs if not is_gated(v)] + list(node.controls)
-            if waiting := [source for source in sources if self._current(source) is None]:
-                stack += waiting
-            else:
-                needs = self.behind(stack.pop())
-                self._known[node] = needs if len(needs) <= _MOST else frozenset((node,))
-        return self._known[wait]
+        node = wait.node if isinstance(wait, Value) else wait
+        if node is not wait and (node.traits & _GATING or (node.pins & t.FED and node.sources())):
+            return frozenset((wait,))
+        known = self._known.get(node)
+        return known if known is not None and self._gone.isdisjoint(known) else self._find(node)
 
     def of_all(self, waits: Iterable[Need]) -> frozenset[Need]:
-        parts = {needs for needs in map(self.of, waits) if needs}
+        parts = set(map(self.of, waits))
         return parts.pop() if len(parts) == 1 else NO_NEEDS.union(*parts)
 
     def behind(self, node: Node) -> frozenset[Need]:
         """The needs of all that a node waits for."""
-        return self.of_all((*node.inputs, *node.controls))
+        return self.of_all([*node.inputs, *node.controls] if node.controls else node.inputs)
 
     def implied(self, met: Collection[Need]) -> set[Need]:
         """The needs that come before those in `met`, as far as a short look shows."""
-        found: set[Need] = set()
-        level = set(met)
-        while level and len(found) < _SEARCH + len(met):
-            level = {need for later in level for need in self._before(later)} - found
-            found |= level
-        return found
+        earlier = self._earlier
+        return set().union(*[earlier.get(need) or self._look_before(need) for need in met])
+
+    def retire(self, removed: Iterable[Node]) -> None:
+        """A rewrite keeps the needs of what is after it, unless it replaces one of them."""
+        for node in removed:
+            if node in self._known.pop(node, ()):
+                self._gone.add(node)
+                self._earlier.clear()
+            if node.traits & _GATING or node.pins & t.FED:
+                self._gone.update(node.outputs)
+                self._earlier.clear()
 
     def forget(self, nodes: Iterable[Node]) -> None:
         """Drop what is known of `nodes` and of all after them."""
+        self._earlier.clear()
+        self._direct.clear()
         stack = list(nodes)
         while stack:
             node = stack.pop()
             if self._known.pop(node, None) is not None:
                 stack += node.dependents()
 
-    def _before(self, need: Need) -> Iterable[Need]:
-        if isinstance(need, Value):
-            return () if need.node.pins & t.FED else (need.node,)
-        too_wide = len(need.inputs) + len(need.controls) > _SEARCH
-        return () if need.traits & _OPAQUE or too_wide else self.behind(need)
+    def _find(self, target: Node) -> frozenset[Need]:
+        known, gone = self._known, self._gone
+        stack = [target]
+        while stack:
+            node = stack[-1]
+            if self.matters(node):
+                known[stack.pop()] = frozenset((node,))
+                continue
+            sources = [v.node for v in node.inputs if not is_gated(v)]
+            sources += node.controls
+            if waiting := [n for n in sources if n not in known or not gone.isdisjoint(known[n])]:
+                stack += waiting
+            else:
+                needs = self.behind(stack.pop())
+                known[node] = needs if len(needs) <= _MOST else frozenset((node,))
+        return known[target]
 
-    def _current(self, node: Node) -> frozenset[Need] | None:
-        """A rewrite keeps the needs of what is after it, unless it replaces one of them."""
-        known = self._known.get(node)
-        for need in known or ():
-            if not node_in(need).alive:
-                return None
+    def _look_before(self, start: Need) -> set[Need]:
+        found: set[Need] = set()
+        level = {start}
+        while level and len(found) < _SEARCH:
+            level = set().union(*map(self._just_before, level)) - found
+            found |= level
+        self._earlier[start] = found
+        return found
+
+    def _just_before(self, need: Need) -> frozenset[Need]:
+        if isinstance(need, Value):
+            return NO_NEEDS if need.node.pins & t.FED else frozenset((need.node,))
+        known = self._direct.get(need)
+        if known is None or not self._gone.isdisjoint(known):
+            is_opaque = need.traits & _OPAQUE or len(need.inputs) + len(need.controls) > _SEARCH
+            known = self._direct[need] = NO_NEEDS if is_opaque else self.behind(need)
         return known

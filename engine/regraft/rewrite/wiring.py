@@ -183,6 +183,8 @@ def tidied(site: Site, waits: Iterable[Need], inputs: Iterable[Value]) -> list[N
     if not wanted:
         return []
     met = set(needs.of_all(inputs))
+    if all(own <= met for own in wanted.values()):
+        return []
     if met or len(wanted) > 1:
         met |= needs.implied(met.union(*wanted.values()))
     kept: list[Need] = []
