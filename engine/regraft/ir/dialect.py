@@ -75,6 +75,10 @@ class Dialect(ABC):
         """Whether a node is better off as a constant. Weights stored small on purpose are not."""
         return True
 
+    def always_passes(self, node: Node, inputs: Sequence[Fact]) -> bool:
+        """Whether a node's only effect is a check that inputs like these cannot fail."""
+        return False
+
     def is_trainable(self, program: Program) -> bool:
         """Whether gradients may yet be taken through a program, and so must be kept too."""
         return False

@@ -23,7 +23,7 @@ def admit(site: Site, plan: Plan) -> Plan:
         _buffers(site, plan, replaced, "inplace")
         _buffers(site, plan, replaced, "reference")
     _references(site, plan, replaced)
-    _effects(plan, replaced)
+    _effects(site, plan, replaced)
     _control_flow(site, plan, replaced)
     _devices(site, replaced)
     _pins(plan, replaced)
@@ -117,13 +117,17 @@ def _reads_in_place(plan: Plan, reader: Node, reference: Value) -> bool:
     return all(not (node.traits ^ reader.traits) & t.ALIASES for node in readers)
 
 
-def _effects(plan: Plan, replaced: list[Node]) -> None:
+def _effects(site: Site, plan: Plan, replaced: list[Node]) -> None:
     """A root with an effect may give way to another node of its op, and that is all."""
     if plan.is_semantic or plan.is_bypass:
         return
     old = [node for node in replaced if node.traits & (t.EFFECT | t.UNIQUE)]
     old = [node for node in old if not node.traits & t.INPUT]
     new = [node for node in plan.draft.nodes if node.traits & (t.EFFECT | t.UNIQUE)]
+    if not new and all(
+        site.dialect.always_passes(n, [site.facts[v] for v in n.inputs]) for n in old
+    ):
+        return
     if not old and new:
         raise Refusal("stateful", f"a new {new[0].op} would have an effect")
     if old and (old != replaced[:1] or [node.op for node in new] != [old[0].op]):

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from regraft.dialects.tf import functions, kernels, making, registry, shapes
+from regraft.dialects.tf.shapes.dims import conforms
 from regraft.dialects.tf.writer import COLOCATION, LOCATION
 from regraft.ir.attrs import ShapeAttr
 from regraft.ir.dialect import Call, CallFacts, Dialect
 from regraft.ir.draft import Draft
+from regraft.ir.dtypes import BOOL
 from regraft.ir.facts import Fact
 from regraft.ir.graph import Graph, Node, Value
 from regraft.ir.model import Program
@@ -77,6 +79,14 @@ class TensorFlow(Dialect):
         if not isinstance(weights, Tensor) or weights.stored_bytes <= _FEW_WEIGHTS:
             return True
         return bool(node.attrs["DstT"].size <= weights.dtype.size)
+
+    def always_passes(self, node: Node, inputs: Sequence[Fact]) -> bool:
+        if node.traits & UNKNOWN or not inputs:
+            return False
+        first = inputs[0]
+        if node.op == "EnsureShape":
+            return conforms(first.shape, node.attrs["shape"].dims)
+        return node.op == "Assert" and first.const == Tensor.of(True, BOOL)
 
     def is_trainable(self, program: Program) -> bool:
         return bool(program.origin and program.origin.trainable)
