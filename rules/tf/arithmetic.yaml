@@ -4,4 +4,5 @@ include:
   - ./parts/powers.rules
   - ./parts/casts.rules
   - ./parts/layers.rules
+  - ./parts/norms.rules
   - ./parts/regrouping.rules

@@ -1,3 +1,3 @@
 description: The default rewrites, those that round otherwise, and batch norms folded into weights.
-include: [default, ./parts/folding.rules]
+include: [default, ./parts/folding.rules, ./parts/hoisting.rules]
 allow: [rounding]
