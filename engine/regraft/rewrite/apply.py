@@ -9,6 +9,7 @@ import numpy as np
 
 from regraft.errors import LimitError
 from regraft.ir import traits as t
+from regraft.ir.attrs import Attrs
 from regraft.ir.draft import Refusal
 from regraft.ir.graph import Node, Value
 from regraft.lang import values
@@ -128,7 +129,7 @@ def _plan(site: Site, builder: Builder, case: Case, match: Match, results: list[
     plan = Plan(builder.draft)
     plan.bindings = match.bindings
     if results and all(type(result) is Amendment for result in results):
-        plan.changes = [_change(amendment) for amendment in results]
+        plan.changes = [_change(site, amendment) for amendment in results]
         return plan
     if len(match.roots) == 1:
         plan.moves = [_move(site, builder, match.roots[0], results)]
@@ -142,9 +143,11 @@ def _plan(site: Site, builder: Builder, case: Case, match: Match, results: list[
     return plan
 
 
-def _change(amendment: Amendment) -> Change:
+def _change(site: Site, amendment: Amendment) -> Change:
     node, changes, device = amendment
     attrs = node.attrs.replacing(changes)
+    if op := site.dialect.op(node.op):  # An attribute that is taken away goes back to its default.
+        attrs = Attrs(attrs.written, op.defaults)
     if node.traits & t.PSEUDO or (attrs.written == node.attrs.written and device == node.device):
         raise Refusal("where", f"`{node.name}` is already so")
     return Change(node, attrs, device)
