@@ -27,10 +27,10 @@ DEEPEST = 16  # A pattern of more levels could pass the language's limit on nest
 _MOST_ELEMENTS = 16  # of a constant that a pattern spells out
 _MOST_LISTED = 256  # and of one in a test's graph
 _PLAIN_TYPES = (dtypes.F32, dtypes.I32, dtypes.BOOL, dtypes.STRING)  # what a bare literal is
-_RESERVED = frozenset(
-    "ones zeros true false inf nan shared const splat where let warn test skips warns rule "
-    "pattern family define param op use dialect regraft builtin".split()
-).union(keyword.kwlist, dtypes.NAMED)
+_WORDS = """
+    ones zeros true false inf nan shared const splat where let warn test skips warns rule pattern
+    family define param op use dialect regraft builtin"""
+_RESERVED = frozenset(_WORDS.split()).union(keyword.kwlist, dtypes.NAMED)
 
 
 def pattern(program: Program, graph: Graph, node: Node, port: int | None, depth: int) -> str:

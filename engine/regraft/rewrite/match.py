@@ -113,7 +113,8 @@ class Matcher:
         return match
 
     def _note_miss(self, goal: Goals) -> None:
-        if self.miss is None or self._progress > self.miss.progress:
+        nearest = self.miss and self._nearness(*self.miss[:3])
+        if nearest is None or self._nearness(self._progress, *goal[:2]) > nearest:
             pattern, subject, path, rest = goal
             within = []
             while rest:
@@ -121,6 +122,12 @@ class Matcher:
                     within.append((rest[0].pattern, rest[1]))
                 rest = rest[3]
             self.miss = Miss(self._progress, pattern, subject, path, self._bindings, within)
+
+    def _nearness(self, progress: int, pattern: Any, subject: Any) -> tuple[int, bool]:
+        """Of two misses that got equally far, a constant of the wrong value is the nearer."""
+        fact = self.facts[subject] if isinstance(subject, Value) else Fact()
+        is_constant = bool(fact.const or fact.fill)
+        return progress, is_constant and isinstance(pattern, forms.Splat | forms.Literal)
 
     def _or_else(self, goals: Goals) -> None:
         self._choices.append((goals, self._bindings, self._trail, self._progress))

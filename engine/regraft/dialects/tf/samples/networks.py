@@ -8,8 +8,8 @@ from regraft.ir.dtypes import F32
 RECIPES = Recipes()
 
 _EQUATIONS = """
-    ab,bc->ac ab,cb->ac ba,bc->ca abc,cd->abd abc,acd->abd abc,cde->abde abcd,aecd->acbe a,a-> a,b->ab
-    ab,ab->a ab,b->a ab,cd->ad ...ab,...bc->...ac ...a,ab->...b a...,a->... aa,ab->b"""
+    ab,bc->ac ab,cb->ac ba,bc->ca abc,cd->abd abc,acd->abd abc,cde->abde abcd,aecd->acbe a,a->
+    a,b->ab ab,ab->a ab,b->a ab,cd->ad ...ab,...bc->...ac ...a,ab->...b a...,a->... aa,ab->b"""
 _UNARY_EQUATIONS = "ab->ba ab->a abc->ca ab-> ab->ab aa->a aa-> ...ab->...ba a...->..."
 
 

@@ -1,0 +1,125 @@
+"""Where a rule fired in a run, and why it did not elsewhere.
+
+The journal says what happened. For the rest, the real matcher and gate are tried at each node that
+the rule could start at: before the run, and again after it, since other rules may pave the way.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from regraft.audit.tally import qualified
+from regraft.audit.why.survey import Place, Probe, survey
+from regraft.errors import ModelError, RuleError
+from regraft.ir.model import Model
+from regraft.lang import library, loader
+from regraft.lang.pack import Pack, find_rule
+from regraft.lang.rule import Rule
+from regraft.rewrite import boundary
+from regraft.rewrite.driver import Run
+from regraft.rewrite.journal import Event, Journal
+from regraft.rewrite.optimize import DEFAULT_PACK, Choice, prepare
+from regraft.rewrite.recorder import Detail, Recorder
+
+
+class Miss(NamedTuple):
+    """`code` is a skip code; or `order`, if the rule would have fired but for another."""
+
+    node: str
+    program: int
+    code: str
+    reason: str
+
+
+class Answer(NamedTuple):
+    rule: Rule
+    is_chosen: bool  # else it was added to the rules of the run
+    fired: list[Event]
+    misses: list[Miss]  # the nearest first
+
+
+def why(model: Model, choice: Choice, name: str, node: str | None = None) -> Answer:
+    """Rewrites `model`. `name` is a rule of the run, a shipped rule, or a file with one rule."""
+    rule, pack, is_chosen = _resolved(name, choice, model.dialect.name)
+    journal = Journal()
+    run = Run(pack, Recorder(journal, Detail.NODES), model.node_count, model.size)
+    model, _ = prepare(model, choice, run)
+    asked: set[Place] | None = None
+    if node is not None:
+        asked = set()
+        with suppress(ModelError):
+            asked = _places(model, node)
+    before = survey(model, run, rule, asked)
+    for run.recorder.program, program in enumerate(model.programs):
+        run.rewrite(program)
+    if node is not None and not asked:  # A rewrite may have made it.
+        asked = _places(model, node)
+    after = survey(model, run, rule, asked)
+
+    own = [e for e in journal if e.rule == rule.name and (asked is None or _place(e) in asked)]
+    fired = [event for event in own if event.event != "skip"]
+    probes = dict(before)
+    skipped = ((_place(e), Probe(e.code, e.message)) for e in own if e.event == "skip")
+    for place, probe in (*after.items(), *skipped):
+        if place not in probes or probe.nearness > probes[place].nearness:
+            probes[place] = probe._replace(nodes=())
+    for event in fired:
+        probes.pop(_place(event), None)
+    history = _by_node(journal)
+    misses = [
+        Miss(qualified(at.graph, at.node), at.program, probe.code, _reason(at, probe, history))
+        for at, probe in sorted(probes.items(), key=lambda pair: pair[1].nearness, reverse=True)
+    ]
+    return Answer(rule, is_chosen, fired, misses)
+
+
+def _resolved(name: str, choice: Choice, dialect: str) -> tuple[Rule, Pack, bool]:
+    if library.is_path(name):
+        own = loader.load([Path(name)], dialect)
+        if len(own.rules) != 1:
+            count = len(own.rules)
+            raise RuleError(f"{name}: holds {count} rules; name one, and give `--rules {name}`")
+        choice = choice._replace(rules=[*choice.rules, own])
+        return own.rules[0], choice.pack(dialect), True
+    pack = choice.pack(dialect)
+    if any(name in (rule.name, rule.short_name) for rule in pack.rules):
+        return find_rule(name, pack.rules), pack, True
+    if any(name in (rule.name, rule.short_name) for rule in pack.disabled):
+        raise RuleError(f"`{name}` is disabled, so it never fires")
+    shipped = loader.Loader().shipped_rules(dialect)
+    known = {rule.name: rule for rule in (*shipped, *pack.rules)}
+    rule = find_rule(name, known.values())
+    added = Pack(dialect, [{rule: frozenset()}])
+    choice = choice._replace(rules=[*(choice.rules or [DEFAULT_PACK]), added])
+    return rule, choice.pack(dialect), False
+
+
+def _places(model: Model, name: str) -> set[Place]:
+    found = boundary.locate(model, name, "node")
+    return {Place(model.programs.index(p), graph.name, node.name) for p, graph, node, _ in found}
+
+
+def _place(event: Event) -> Place:
+    return Place(event.program, event.graph, event.root)
+
+
+def _by_node(journal: Iterable[Event]) -> dict[Place, list[Event]]:
+    history = defaultdict(list)
+    for event in journal:
+        for name in (*event.removed, *event.edited):
+            history[_place(event)._replace(node=name)].append(event)
+    return history
+
+
+def _reason(at: Place, probe: Probe, history: dict[Place, list[Event]]) -> str:
+    rivals = [
+        (e.step, e.rule, n) for n in probe.nodes for e in history.get(at._replace(node=n), ())
+    ]
+    if not rivals:
+        return probe.reason
+    step, rule, name = min(rivals)
+    return f"it matched, but {rule} rewrote `{name}` first, in step {step}"

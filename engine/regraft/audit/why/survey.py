@@ -1,0 +1,116 @@
+"""Trying one rule at the nodes of a model, and changing nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from regraft.audit.why.wording import Wording
+from regraft.ir import traits as t
+from regraft.ir.graph import Node, Value
+from regraft.ir.model import Model, Program
+from regraft.ir.walk import in_execution_order
+from regraft.lang import values
+from regraft.lang.forms import SKIP_CODES
+from regraft.lang.pack import Phase
+from regraft.lang.rule import Rule
+from regraft.rewrite import functions
+from regraft.rewrite.apply import Skip, attempt
+from regraft.rewrite.driver import Driver, Run
+from regraft.rewrite.match import Matcher
+from regraft.rewrite.plan import Plan
+from regraft.rewrite.site import Site
+
+_CODES = (*SKIP_CODES, "order")
+_TOO_LATE = "it matches only at a time when the rule is not run"
+
+
+class Place(NamedTuple):
+    program: int
+    graph: str
+    node: str
+
+
+class Probe(NamedTuple):
+    code: str
+    reason: str
+    progress: int = 0  # of the matcher, if the pattern did not fit
+    nodes: Sequence[str] = ()  # that it matched, if nothing stood in its way
+
+    @property
+    def nearness(self) -> tuple[int, int]:
+        return _CODES.index(self.code), self.progress
+
+
+def survey(
+    model: Model, run: Run, rule: Rule, asked: Collection[Place] | None
+) -> dict[Place, Probe]:
+    """At the places that are `asked` for; with None, wherever the rule's root op is."""
+    found = {}
+    for number, program in enumerate(model.programs):
+        functions.declare(program, run.pack.ops)
+        surveyor = _Surveyor(run, program, {})
+        surveyor.settle()
+        for name, graph in {"": program.main, **program.functions}.items():
+            site = surveyor.sites.get(name)
+            for node in in_execution_order(graph):
+                place = Place(number, name, node.name)
+                if _is_candidate(rule, node) if asked is None else place in asked:
+                    sealed = Probe("protected", f"no rule may change `{name}`")
+                    found[place] = _probe(site, run, rule, node) if site else sealed
+    return found
+
+
+class _Surveyor(Driver):
+    """Sets each graph up as a run would, with what its callers tell of its arguments."""
+
+    def __init__(self, run: Run, program: Program, phase: Phase) -> None:
+        super().__init__(run, program, phase)
+        self.sites: dict[str, Site] = {}
+
+    def _settle_graph(self, site: Site) -> bool:
+        self.sites[site.graph.name] = site
+        return False
+
+
+def _is_candidate(rule: Rule, node: Node) -> bool:
+    if rule.builtin or node.traits & t.PSEUDO:
+        return False
+    return rule.root_ops is None or node.op in rule.root_ops
+
+
+def _probe(site: Site, run: Run, rule: Rule, node: Node) -> Probe:
+    if rule.builtin:
+        return Probe("match", f"there is nothing for it to do at this {node.op}")
+    if node.op in run.pack.spared.get(rule, ()):
+        return Probe("where", f"--only-ops lists {node.op}")
+    if not _is_candidate(rule, node):
+        return Probe("match", f"it is {node.op}, not {' or '.join(sorted(rule.root_ops or ()))}")
+    allowed = frozenset().union(*(phase.get(rule, ()) for phase in run.pack.phases))
+    matcher = Matcher(site.dialect, site.facts, site.params, traced=True)
+    outcome = attempt(site, matcher, rule, rule.cases, node, allowed)
+    if isinstance(outcome, Skip):
+        return Probe(outcome.code, outcome.reason + _circumstances(site, outcome))
+    if isinstance(outcome, Plan):
+        matched = [*outcome.replaced, *(value.node for value in outcome.inspected), node]
+        return Probe("order", _TOO_LATE, 0, [each.name for each in matched])
+    if outcome is not None:
+        return Probe("order", _TOO_LATE, 0, [node.name])
+    if matcher.miss is None:
+        return Probe("match", "its roots would have to be one node")
+    return Probe("match", Wording(site, rule, node).of(matcher.miss), matcher.miss.progress)
+
+
+def _circumstances(site: Site, skip: Skip) -> str:
+    """What the variables of a false condition stand for."""
+    condition = re.match(r"`(.*)` (is false|cannot be decided)", skip.reason)
+    bindings = skip.bindings or {}
+    said = []
+    for name in dict.fromkeys(re.findall(r"\w+\b(?!\()", condition[1]) if condition else ()):
+        if isinstance(bound := bindings.get(name), Value):
+            fact = site.facts[bound]
+            said.append(f"{name} is {values.describe(fact.const) if fact.const else fact}")
+        elif name in bindings:
+            said.append(f"{name} is {values.describe(bound)}")
+    return f": {', '.join(said)}" if said else ""
