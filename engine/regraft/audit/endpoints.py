@@ -26,7 +26,13 @@ class Endpoints:
         return self.program.main.results is not None
 
     def fact(self, value: Value) -> Fact:
-        return self._site.facts[value]._replace(dtype=self._site.type_of(value))
+        """No rule may assume the shape of a fed tensor, but whoever feeds it must keep to it."""
+        site, node = self._site, value.node
+        fact = site.facts[value]
+        if node.pins & t.FED and not node.traits & t.INPUT:
+            unfed = site.dialect.infer(node, [site.facts[v] for v in node.inputs], site.calls)
+            fact = unfed[value.port].like() if value.port < len(unfed) else fact
+        return fact._replace(dtype=site.type_of(value))
 
     def inputs(self) -> list[Node]:
         main = self.program.main

@@ -16,6 +16,7 @@ LIBRARY, PACKAGE, EXTRA = "TensorFlow", "tensorflow", "tensorflow"
 
 open_session = Session
 
+_PRODUCTS = {"MatMul": ("transpose_a", "transpose_b"), "BatchMatMulV2": ("adj_x", "adj_y")}
 _RANK_KEEPING = ("Cast", "Pad", "MirrorPad", "ResizeBilinear")
 
 
@@ -24,10 +25,11 @@ def likely_shape(value: Value, fact_of: Callable[[Value], Fact]) -> Shape | None
         for user in (user for user in met.uses if user.inputs[0] is met):
             other = fact_of(user.inputs[-1])
             sizes = other.shape or ()
-            if user.op == "MatMul" and len(sizes) == 2 and not user.attrs["transpose_a"]:
-                return None, sizes[user.attrs["transpose_b"]]
+            flips = [user.attrs.get(name) for name in _PRODUCTS.get(user.op, ())]
+            if flips and len(sizes) == 2 and not flips[0]:
+                return None, sizes[bool(flips[1])]
             if user.op in ("Conv2D", "DepthwiseConv2dNative") and len(sizes) == 4:
-                is_last = user.attrs["data_format"] == "NHWC"
+                is_last = user.attrs.get("data_format") != "NCHW"
                 return (None, None, None, sizes[2]) if is_last else (None, sizes[2], None, None)
             if user.op == "Reshape" and other.const and other.elements:
                 return tuple(None if size == -1 else size for size in other.elements)

@@ -1,0 +1,3 @@
+from support.auditing import regraft, without_runtimes
+
+__all__ = ["regraft", "without_runtimes"]
