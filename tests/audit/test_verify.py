@@ -111,7 +111,8 @@ def test_another_seed_gives_other_inputs(regraft):
 
 
 def test_both_sides_of_a_flag_are_tried(regraft, runtime):
-    listing = "x = Placeholder [2]\np = Placeholder bool\ns = Switch x p\nf = Neg s\nt = {} s:1\ny = Merge f t"
+    listing = "x = Placeholder [2]\np = Placeholder bool\ns = Switch x p\n"
+    listing += "f = Neg s\nt = {} s:1\ny = Merge f t"
     listings.write(Path("a.pbtxt"), listing.format("Exp"))
     listings.write(Path("b.pbtxt"), listing.format("Sin"))
     assert regraft("verify a.pbtxt b.pbtxt")[0] == 1

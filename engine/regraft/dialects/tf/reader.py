@@ -169,7 +169,7 @@ class _GraphReader:
             name, inputs, device, form, notes = decode(start, end)
             if name in nodes:
                 raise Invalid(f"two nodes are named `{name}`")
-            if name[0] == "<":
+            if name == traits.RESULTS:
                 raise Invalid(f"`{name}` is no name for a node")
             if form.outputs > 1:
                 self._spend(form.outputs)
