@@ -47,6 +47,19 @@ def test_a_warning_is_no_failure_and_a_missing_file_hides_no_other(capsys):
     assert place == ["nearly-a-pattern", 1, 8, 11]
 
 
+@pytest.mark.parametrize("command", ["check", "fmt"])
+def test_a_link_to_itself_cannot_be_read(command, tmp_path, capsys):
+    (path := tmp_path / "a.rules").symlink_to(path)
+    assert main([command, str(path)]) == 2
+    assert "a.rules: cannot read" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["a\\u0000b", "\\ud800", "a" * 5000, ""], ids=range(4))
+def test_a_name_that_no_file_can_have(name):
+    assert codes(f'use "{name}"') == ["use"]
+    assert codes(f'include: ["./{name}"]', "p.yaml") == ["include"]
+
+
 def codes(text, name="a.rules", **others):
     texts = {Path(name): text, **{Path(f"{key}.rules"): other for key, other in others.items()}}
     return [found.code for found in check([Path(name)], texts=texts).diagnostics]

@@ -28,7 +28,7 @@ def is_yaml(path: Path) -> bool:
 
 
 def is_shipped(path: Path) -> bool:
-    return library.SHIPPED in path.resolve().parents
+    return library.SHIPPED in Path(os.path.realpath(path)).parents
 
 
 def _files_below(folder: Path) -> list[Path]:

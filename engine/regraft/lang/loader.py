@@ -61,7 +61,10 @@ class Loader:
         return list(dict.fromkeys(rule for pack in packs for rule in pack.rules))
 
     def file(self, path: Path) -> Pack:
-        key = path.resolve()
+        try:
+            key = path.resolve()
+        except (ValueError, RuntimeError) as error:  # a NUL in the name, or a loop of links
+            raise RuleError(f"{path}: cannot read: {error}") from error
         if key not in self._packs:
             if key in self._loading:
                 raise RuleError(f"{path} is already being loaded: the files form a cycle")

@@ -17,7 +17,11 @@ def parse(text: str) -> Syntax:
     import yaml
 
     try:
-        return _tree(yaml.parse(text, yaml.BaseLoader))
+        reader = yaml.BaseLoader(text)
+        return _tree(iter(reader.get_event, None))
+    except (ValueError, OverflowError):  # PyYAML hands the number of a `\U` escape to `chr`.
+        place = Syntax("", "", (), reader.index, reader.index + 1)
+        raise Mistake(place, "yaml", "this number is out of range") from None
     except yaml.MarkedYAMLError as error:
         at = error.problem_mark.index if error.problem_mark else 0
         problem = str(error.problem)

@@ -74,7 +74,7 @@ class _Narrowing:
         if condition.kind == "conjunction":
             for part in parts:
                 self._assume(part)
-        elif condition.kind == "call" and condition.text in _TESTS and parts[0].kind == "name":
+        elif condition.kind == "call" and condition.text in _TESTS and parts:
             self._narrow(parts[0], _named(_TESTS[condition.text]))
         elif [part.text for part in parts[:2]] == ["dtype", "=="] and parts[0].parts:
             is_type = parts[2].kind == "name" and parts[2].text in dtypes.NAMED

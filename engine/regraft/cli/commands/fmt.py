@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from os.path import realpath
 from pathlib import Path
 
 from regraft import dialects
@@ -30,8 +31,8 @@ def run(arguments: Namespace) -> int:
     for target in targets(arguments.targets, arguments.dialect):
         try:
             for path in _rule_files(target, arguments.dialect):
-                if path.resolve() not in seen:
-                    seen.add(path.resolve())
+                if realpath(path) not in seen:
+                    seen.add(realpath(path))
                     status = max(status, _format(path, target, arguments.check))
         except RegraftError as error:
             terminal.report(error)
