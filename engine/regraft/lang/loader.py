@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from regraft import dialects, limits
@@ -39,6 +40,7 @@ class Loader:
         self._strict = strict
         self._packs: dict[Path, Pack] = {}
         self._loading: list[Path] = []
+        self._resolved = cache(Path.resolve)
 
     def raise_problems(self) -> None:
         if self.problems:
@@ -62,7 +64,7 @@ class Loader:
 
     def file(self, path: Path) -> Pack:
         try:
-            key = path.resolve()
+            key = self._resolved(path)
         except (ValueError, RuntimeError) as error:  # a NUL in the name, or a loop of links
             raise RuleError(f"{path}: cannot read: {error}") from error
         if key not in self._packs:
@@ -105,7 +107,7 @@ class Loader:
 
     def _cache_name(self, source: Source) -> str | None:
         """Only shipped files are cached, and trusted to be right."""
-        path = source.path.resolve()
+        path = self._resolved(source.path)
         if self._strict or path in self._texts or library.SHIPPED not in path.parents:
             return None
         return "-".join(path.relative_to(library.SHIPPED).parts)
@@ -134,11 +136,11 @@ class Loader:
                 _require_dialect(self.file(path), dialect)
             except RegraftError as error:
                 raise Mistake(at, "use", str(error)) from None
-            if len(self.problems) > known or path.resolve() not in self.files:
+            if len(self.problems) > known or self._resolved(path) not in self.files:
                 raise Mistake(at, "use", f"{path} has errors")
-            return self.files[path.resolve()].scope
+            return self.files[self._resolved(path)].scope
 
-        key, prelude = source.path.resolve(), library.prelude(dialect)
+        key, prelude = self._resolved(source.path), library.prelude(dialect)
         if key != prelude and prelude.exists():
             self.file(prelude)
         outer = self.files[prelude].scope if prelude in self.files else None

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import TypeVar
 
 from regraft import limits
-from regraft.lang import check_rule, forms
+from regraft.ir.ops import Op
+from regraft.lang import check_rule, heads
 from regraft.lang.diagnostics import Diagnostic, InvalidRules, Mistake
 from regraft.lang.forms import Case, Example
 from regraft.lang.scope import Scope
@@ -27,6 +28,7 @@ class Rule:
         self.file = scope.source.path.stem
         self.short_name = statement.name or f"{self.file}:{self.line}"
         self.name = f"{self.file}.{statement.name}" if statement.name else self.short_name
+        self._compiled: dict[int, Case] = {}
 
     @property
     def line(self) -> int:
@@ -47,7 +49,12 @@ class Rule:
 
     @cached_property
     def cases(self) -> list[Case]:
-        return [] if self.builtin else self._checked(self._cases)
+        return [] if self.builtin else [self._case(at) for at in range(len(self._choices))]
+
+    def cases_at(self, op: str, input_ops: Collection[str]) -> list[Case]:
+        """At least the cases that can match a node of `op` whose inputs are of those ops."""
+        numbered = enumerate(self._needed)
+        return [self._case(at) for at, needed in numbered if needed.are_met(op, input_ops)]
 
     @cached_property
     def examples(self) -> list[Example]:
@@ -56,14 +63,14 @@ class Rule:
     @cached_property
     def root_ops(self) -> frozenset[str] | None:
         """At least the ops at which it can match; None if that may be any."""
-        scope, heads = self.scope, self.statement.heads
-        patterns = {"_", "splat", *(name for name, _ in scope.patterns)}
-        if heads is not None and patterns.isdisjoint(heads):
-            families = [scope.family(name) for name in heads if name in scope.families]
+        scope, names = self.scope, self.statement.heads
+        patterns = {"_", "splat", "const", *(name for name, _ in scope.patterns)}
+        if names is not None and patterns.isdisjoint(names):
+            families = [scope.family(name) for name in names if name in scope.families]
             members = (op.name for family in families for group in family for op in group)
             prefix = f"{scope.dialect.name}::"
-            return frozenset([*(name.removeprefix(prefix) for name in heads), *members])
-        ops = [forms.root_ops(case.roots[0]) for case in self.cases]
+            return frozenset([*(name.removeprefix(prefix) for name in names), *members])
+        ops = [] if self.builtin else [needed.root for needed in self._needed]
         return None if None in ops else frozenset().union(*filter(None, ops))
 
     def problems(self) -> list[Diagnostic]:
@@ -90,14 +97,24 @@ class Rule:
             ]
         return found
 
-    def _cases(self) -> list[Case]:
-        _, loops, body, _ = self.statement.syntax.parts
-        choices = check_rule.choices_of_ops(self.scope, loops)
-        return [check_rule.check_case(self.scope, body, ops) for ops in choices]
+    @cached_property
+    def _choices(self) -> list[dict[str, Op]]:
+        loops = self.statement.syntax.parts[1]
+        return self._checked(lambda: check_rule.choices_of_ops(self.scope, loops))
+
+    @cached_property
+    def _needed(self) -> list[heads.Needed]:
+        root = self.statement.syntax.parts[2].parts[0].parts[0]
+        return [heads.needed(self.scope, root, ops) for ops in self._choices]
+
+    def _case(self, at: int) -> Case:
+        if at not in self._compiled:
+            body, ops = self.statement.syntax.parts[2], self._choices[at]
+            self._compiled[at] = self._checked(lambda: check_rule.check_case(self.scope, body, ops))
+        return self._compiled[at]
 
     def _examples(self) -> list[Example]:
-        _, loops, _, examples = self.statement.syntax.parts
-        choices = check_rule.choices_of_ops(self.scope, loops)
+        examples, choices = self.statement.syntax.parts[3], self._choices
         checked = (check_rule.check_example(self.scope, one, choices) for one in examples.parts)
         return [example for several in checked for example in several]
 

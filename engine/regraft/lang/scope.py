@@ -39,6 +39,7 @@ class Scope:
         self.params: dict[str, Param] = {}
         self.ops: dict[str, Op] = {}
         self.checked_defines: dict[str, Any] = {}
+        self._members: dict[tuple[str, tuple[str, ...]], list[tuple[Op, ...]]] = {}
 
     def use(self, other: Scope, at: Span) -> None:
         for table in ("patterns", "families", "defines", "params", "ops"):
@@ -88,7 +89,9 @@ class Scope:
     def family(self, name: str, within: tuple[str, ...] = ()) -> list[tuple[Op, ...]]:
         """A family may name the op that it is named after: `family Add = Add | AddV2`."""
         syntax, scope = self.families[name]
-        return scope.members(syntax.parts[0], (*within, name))
+        if (name, within) not in scope._members:
+            scope._members[name, within] = scope.members(syntax.parts[0], (*within, name))
+        return scope._members[name, within]
 
     def _one_op(self, member: Syntax) -> Op:
         op = self.op(member.text)

@@ -8,6 +8,7 @@ from typing import Any
 
 from regraft.cache import cached
 from regraft.lang.diagnostics import Mistake, Source
+from regraft.lang.heads import unwrapped
 from regraft.lang.syntax import Syntax
 from regraft.parsers import grammar_text
 
@@ -82,8 +83,7 @@ def _outline(syntax: Syntax, doc: str) -> tuple[Any, ...]:
 
 
 def _heads(root: Syntax, loops: Syntax) -> list[str] | None:
-    while root.kind in ("capture", "field", "index", "shared"):
-        root = root.parts[0]
+    root = unwrapped(root)
     if root.kind != "call":
         return None
     for names, members in (loop.parts for loop in loops.parts):

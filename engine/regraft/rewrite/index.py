@@ -1,7 +1,8 @@
 """Which rules are worth trying at a node.
 
-Rules are looked up by the node's op, and then sifted by its outline: the ops and the constants
-just below it. Nodes with one outline share the answer, so a rule that cannot match costs nothing.
+Rules are looked up by the ops of the node and its inputs, and then sifted by its outline: the ops,
+types and constants just below it. Nodes with one outline share the answer, so a rule that cannot
+match costs nothing.
 """
 
 from __future__ import annotations
@@ -52,13 +53,16 @@ class Index:
     def __init__(self, rules: Iterable[Rule], spared: Mapping[Rule, Container[str]]) -> None:
         self._spared = spared
         self._rules = list(rules)
-        self._by_op: dict[str, Sieve] = {}
+        self._by_op: dict[str, list[Rule]] = {}
+        self._sieves: dict[tuple[str, ...], Sieve] = {}
 
     def candidates(self, node: Node, facts: Mapping[Value, Fact]) -> Candidates:
         """In the order that they were loaded."""
-        sieve = self._by_op.get(node.op)
+        input_ops = [value.node.op for value in node.inputs]
+        key = (node.op, *(input_ops if len(input_ops) <= _ENDS else sorted(set(input_ops))))
+        sieve = self._sieves.get(key)
         if sieve is None:
-            sieve = self._by_op[node.op] = Sieve(self._rooted_at(node.op), 0)
+            sieve = self._sieves[key] = Sieve(self._compiled_for(node.op, set(input_ops)), 0)
         depth = 0
         while sieve.finer is not None:
             depth += 1
@@ -69,17 +73,12 @@ class Index:
             sieve = finer
         return sieve.candidates
 
-    def _rooted_at(self, op: str) -> Candidates:
-        found: list[tuple[Rule, Sequence[Case]]] = []
-        for rule in self._rules:
-            if op in self._spared.get(rule, ()):
-                continue
-            if rule.builtin:
-                found.append((rule, []))
-            elif rule.root_ops is None or op in rule.root_ops:
-                cases = [c for c in rule.cases if op in (forms.root_ops(c.roots[0]) or (op,))]
-                found += [(rule, cases)] if cases else []
-        return found
+    def _compiled_for(self, op: str, input_ops: set[str]) -> Candidates:
+        if op not in self._by_op:
+            rooted = (r for r in self._rules if r.builtin or op in (r.root_ops or (op,)))
+            self._by_op[op] = [rule for rule in rooted if op not in self._spared.get(rule, ())]
+        found = ((r, [] if r.builtin else r.cases_at(op, input_ops)) for r in self._by_op[op])
+        return [(rule, cases) for rule, cases in found if cases or rule.builtin]
 
 
 def _below(node: Node, facts: Mapping[Value, Fact], depth: int) -> Any:
