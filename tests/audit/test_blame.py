@@ -35,6 +35,13 @@ def test_a_constant_goes_back_through_every_fold(regraft, blame):
     assert out.endswith("now in    y\n")
 
 
+def test_a_constant_that_stays_is_an_origin_too(regraft, blame):
+    listings.write(Path("in.pbtxt"), "x = Placeholder [2]\na = Const 2\nb = Neg a\ny = Mul x a")
+    regraft(f"{RUN} --pack fold")
+    assert blame("b") == {"origin": (["a", "b"], ["b"])}
+    assert blame("a") == {"fate": (["a", "b"], ["b"])}
+
+
 def test_a_twin_goes_into_the_one_that_stays(regraft, blame):
     regraft(f"{RUN} --pack dedup")
     assert blame("right") == {"fate": (["left"], ["right"])}

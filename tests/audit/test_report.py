@@ -146,7 +146,7 @@ def test_every_colour_of_text_has_contrast(page, scheme):
 
 
 def test_names_and_messages_are_text(regraft, visit):
-    text = listings.graph_text("x = Placeholder [2]\nNAME = Tanh x\ny = NAME NAME")
+    text = listings.graph_text("x = Placeholder [2]\nNAME = Tanh x\ny = OpNAME NAME")
     Path("<img src=x>.pbtxt").write_text(text.replace("NAME", HOSTILE))
     Path("<b>.rules").write_text(
         f'## {HOSTILE}\nrule a: Tanh(_) as t warn "{HOSTILE}", name(t)\nrule b: Tanh(x) -> Sin(x)'

@@ -30,14 +30,15 @@ class History:
 
     def __init__(self, events: Iterable[Event]) -> None:
         self._events = {event.step: event for event in events if event.event == "rewrite"}
-        self._added, self._removed, self._edited, self._inherited, self._inlined = (
-            defaultdict[str, list[int]](list) for _ in range(5)
+        self._added, self._removed, self._edited, self._inherited, self._consumed, self._inlined = (
+            defaultdict[str, list[int]](list) for _ in range(6)
         )
         for step, event in sorted(self._events.items()):
             for steps, names in (
                 (self._added, event.added),
                 (self._removed, event.removed),
                 (self._edited, event.edited),
+                (self._consumed, event.consumed),
                 (self._inherited, () if _retires_function(event) else event.successors),
             ):
                 for name in names:
@@ -49,7 +50,7 @@ class History:
 
     @property
     def names(self) -> set[str]:
-        return {*self._added, *self._removed, *self._edited, *self._inherited}
+        return {*self._added, *self._removed, *self._edited, *self._inherited, *self._consumed}
 
     def is_original(self, name: str) -> bool:
         added, removed = self._added.get(name), self._removed.get(name)
@@ -107,25 +108,27 @@ class History:
             # Inlining also makes nodes of its own. A function that went has listed all that it had.
             if callee not in self._retired or copied in self._removed:
                 return [self._before(copied, event.step)]
-        used_up = [self._before(full_name(event, name), event.step) for name in event.removed]
+        used_up = [
+            self._before(full_name(event, name), event.step)
+            for name in (*event.removed, *event.consumed)
+        ]
         root = self._root(event)
         return [root, *used_up] if root.born or self.is_original(root.name) else used_up
 
     def _heirs(self, version: Version) -> list[tuple[int, Version]]:
-        """Its copies in the callers of its function, and what took its place when it went."""
+        """Its inlined copies, what its value went into, and what took its place when it went."""
         graph, _, local = version.name.rpartition("::")
         names = []
         for step in self._during(version, self._inlined, graph) if graph else ():
             event = self._events[step]
             if (copy := f"{event.root}/{local}") in event.added:
                 names.append((step, full_name(event, copy)))
-        if death := self._death(version):
-            event = self._events[death]
-            for heir in event.successors or (name for name in event.added if name == event.root):
-                # A twin's nodes may be named otherwise, so only the function can be named.
-                names.append(
-                    (death, f"{heir}::*" if _retires_function(event) else full_name(event, heir))
-                )
+        for step in filter(None, [*self._during(version, self._consumed), self._death(version)]):
+            event = self._events[step]
+            heirs = event.successors or [name for name in event.added if name == event.root]
+            # A twin's nodes may be named otherwise, so only the function can be named.
+            is_twin = _retires_function(event)
+            names += [(step, f"{heir}::*" if is_twin else full_name(event, heir)) for heir in heirs]
         return [(step, self._before(name, step + 1)) for step, name in names]
 
 

@@ -60,7 +60,14 @@ def rules_named(pack: Pack, wanted: Iterable[str]) -> frozenset[str]:
 
 def mentioned(event: Event) -> Iterator[str]:
     """The nodes that an event is about, as the command line names them."""
-    for name in (event.root, event.blame, *event.removed, *event.added, *event.edited):
+    for name in (
+        event.root,
+        event.blame,
+        *event.removed,
+        *event.added,
+        *event.edited,
+        *event.consumed,
+    ):
         if name:
             yield full_name(event, name)
 

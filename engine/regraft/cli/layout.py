@@ -64,6 +64,7 @@ def effects(event: Event) -> list[str]:
         "replaced": [name for name in event.added if name in both],
         "removed": [name for name in event.removed if name not in both],
         "added": [name for name in event.added if name not in both],
+        "read": event.consumed,
         "edited": [name.removeprefix("::") for name in event.edited],
     }
     return [f"{verb} {listed(names)}" for verb, names in groups.items() if names]

@@ -34,6 +34,7 @@ class Event(NamedTuple):
     added: Sequence[str] = ()  # A new node that takes its root's name is in both lists.
     edited: Sequence[str] = ()  # the nodes that stay, with other inputs or attributes
     successors: Sequence[str] = ()  # what now stands for the root: nodes, or a function
+    consumed: Sequence[str] = ()  # the constants that went into the result, and stay
     before: Sequence[Any] = ()  # for a drawing: [name, op, inputs] of each node around the root
     after: Sequence[Any] = ()
 
@@ -110,7 +111,7 @@ def _event(place: str, record: dict[str, Any]) -> Event:
     for key in (*_ALWAYS_WRITTEN, *fields):
         value, default = fields.get(key), Event._field_defaults.get(key, "")
         fits = type(value) is (list if default == () else type(default))
-        if fits and key in ("removed", "added", "edited", "successors"):
+        if fits and key in ("removed", "added", "edited", "successors", "consumed"):
             fits = all(type(name) is str for name in fields[key])
         if not fits:
             raise RegraftError(f"{place}: the event has no proper `{key}`")

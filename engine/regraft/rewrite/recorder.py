@@ -83,6 +83,8 @@ class Recorder:
             fields["removed"], fields["added"] = _names(done.removed), _names(done.added)
             fields["edited"] = [node.name for node in done.edited]
             fields["successors"] = [node.name for node in dict.fromkeys(heirs) if node.alive]
+            if plan.consumed:
+                fields["consumed"] = _names({v.node: None for _, v in plan.consumed if v.node.alive})
             if self.detail is Detail.DRAWINGS:
                 users = list(done.edited)[:_USERS_DRAWN]
                 fields["after"] = _drawing([*done.added, *(n for n in heirs if n.alive), *users])

@@ -93,7 +93,7 @@ def _data(journal: Journal, rules: list[Rule]) -> str:
 
     def row(e: Event) -> list[Any]:
         texts = (e.event, e.rule, e.graph, e.root, e.code, e.message, e.blame, e.bindings.items())
-        nodes = (e.removed, e.added, e.edited, e.successors, e.before, e.after)
+        nodes = (e.removed, e.added, e.edited, e.successors, e.consumed, e.before, e.after)
         return [e.step, e.program, int(tally.is_moot(e, gone)), *coded((*texts, *nodes))]
 
     events, seen = [row(event) for event in journal], {event.rule for event in journal}

@@ -3,9 +3,17 @@
 const ROW_HEIGHT = 46; // as in page.css
 const TALLEST = 8e6; // pixels: browsers cannot scroll much further
 const [browser, form, search, list, rows, detail, count] = [
-  "browser", "filters", "search", "list", "rows", "detail", "count",
+  "browser",
+  "filters",
+  "search",
+  "list",
+  "rows",
+  "detail",
+  "count",
 ].map((id) => document.getElementById(id));
-const menus = Object.fromEntries(["kind", "rule", "code"].map((id) => [id, document.getElementById(id)]));
+const menus = Object.fromEntries(
+  ["kind", "rule", "code"].map((id) => [id, document.getElementById(id)]),
+);
 
 let shown = []; // the indexes of the events that pass the filters
 let chosen = -1; // a position in `shown`
@@ -49,7 +57,8 @@ function row(index, position, offset) {
 function choose(position) {
   chosen = Math.min(Math.max(position, 0), shown.length - 1);
   const [top, view] = [chosen * ROW_HEIGHT, list.clientHeight];
-  list.scrollTop = Math.min(top, Math.max(list.scrollTop * speed(), top + ROW_HEIGHT - view)) / speed();
+  list.scrollTop =
+    Math.min(top, Math.max(list.scrollTop * speed(), top + ROW_HEIGHT - view)) / speed();
   list.setAttribute("aria-activedescendant", chosen < 0 ? "" : `row-${shown[chosen]}`);
   paint();
   detail.replaceChildren(...(chosen < 0 ? [] : describe(eventAt(shown[chosen]))));
@@ -59,7 +68,9 @@ function choose(position) {
 
 /** A drawing that is larger than its frame opens on its root. */
 function centre(frame) {
-  const [inner, outer] = [frame.querySelector(".root"), frame].map((box) => box?.getBoundingClientRect());
+  const [inner, outer] = [frame.querySelector(".root"), frame].map((box) =>
+    box?.getBoundingClientRect(),
+  );
   if (!inner) return;
   frame.scrollLeft = inner.x + inner.width / 2 - outer.x - outer.width / 2;
   frame.scrollTop = inner.y + inner.height / 2 - outer.y - outer.height / 2;
@@ -72,7 +83,11 @@ function go(position) {
 }
 
 function filter(keep = shown[chosen]) {
-  shown = select(search.value, { kind: menus.kind.value, rule: menus.rule.value, code: menus.code.value });
+  shown = select(search.value, {
+    kind: menus.kind.value,
+    rule: menus.rule.value,
+    code: menus.code.value,
+  });
   rows.style.height = `${Math.min(shown.length * ROW_HEIGHT, TALLEST)}px`;
   const all = `${number(data.events.length)} event${data.events.length === 1 ? "" : "s"}`;
   count.value = shown.length === data.events.length ? all : `${number(shown.length)} of ${all}`;
@@ -102,11 +117,16 @@ function action({ key, target }) {
   const page = Math.max(1, Math.floor(list.clientHeight / ROW_HEIGHT) - 1);
   const arrow = { ArrowDown: 1, ArrowUp: -1 }[key];
   if (key === "Escape") return () => reveal(list);
-  if (target === search) return arrow ? () => go(chosen + arrow) : key === "Enter" && (() => reveal(list));
+  if (target === search)
+    return arrow ? () => go(chosen + arrow) : key === "Enter" && (() => reveal(list));
   if (target.matches("select")) return null;
   if (key === "/") return () => (reveal(search), search.select());
   if (arrow && target.matches("#rules button")) {
-    return () => target.closest("tbody").rows[target.closest("tr").sectionRowIndex + arrow]?.querySelector("button").focus();
+    return () =>
+      target
+        .closest("tbody")
+        .rows[target.closest("tr").sectionRowIndex + arrow]?.querySelector("button")
+        .focus();
   }
   if (target === list && key === "Enter") return () => detail.focus();
   const far = { PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[key];
@@ -115,7 +135,8 @@ function action({ key, target }) {
 }
 
 document.addEventListener("keydown", (press) => {
-  const act = !(press.ctrlKey || press.metaKey || press.altKey || press.isComposing) && action(press);
+  const act =
+    !(press.ctrlKey || press.metaKey || press.altKey || press.isComposing) && action(press);
   if (!act) return;
   press.preventDefault();
   act();

@@ -32,24 +32,40 @@ function describe(event) {
   ].filter(Boolean);
 }
 
-const part = (title, first, ...rest) => first && element("div", {}, element("h3", {}, title), first, rest);
+const part = (title, first, ...rest) =>
+  first && element("div", {}, element("h3", {}, title), first, rest);
 const binding = ([name, value]) => [element("code", {}, name), element("code", {}, value)];
-const quoted = (text) => text.split("`").map((piece, at) => (at % 2 ? element("code", {}, piece) : piece));
+const quoted = (text) =>
+  text.split("`").map((piece, at) => (at % 2 ? element("code", {}, piece) : piece));
 
 function pairs(rows) {
-  const cells = rows.flatMap(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]);
+  const cells = rows.flatMap(([term, value]) => [
+    element("dt", {}, term),
+    element("dd", {}, value),
+  ]);
   return element("dl", { class: "pairs" }, cells);
 }
 
 function message(event) {
   const moot = event.isMoot ? " A later rewrite removed the node, so nothing was held back." : "";
   const meaning = event.code && element("p", { class: "quiet" }, data.meanings[event.code], moot);
-  return element("div", { class: `message ${event.kind}` }, element("p", {}, quoted(event.message)), meaning);
+  return element(
+    "div",
+    { class: `message ${event.kind}` },
+    element("p", {}, quoted(event.message)),
+    meaning,
+  );
 }
 
 function nodeLists(event) {
-  const { root, blame, removed, added, edited } = event;
-  const lists = { Root: [root], "In the way": blame ? [blame] : [], Removed: removed, Added: added, Edited: edited };
+  const lists = {
+    Root: [event.root],
+    "In the way": event.blame ? [event.blame] : [],
+    Read: event.consumed,
+    Removed: event.removed,
+    Added: event.added,
+    Edited: event.edited,
+  };
   return Object.entries(lists)
     .filter(([, names]) => names.length)
     .map(([label, names]) => [label, nodeList(names)]);
@@ -60,15 +76,19 @@ function nodeList(names) {
   const link = (name) => element("button", { class: "name", "data-node": name }, name);
   const shown = names.slice(0, MOST_NAMES).map(link);
   if (names.length <= MOST_NAMES) return shown;
-  const more = element("details", {}, element("summary", {}, `${number(names.length - MOST_NAMES)} more`));
-  const fill = () => more.append(element("p", { class: "name" }, names.slice(MOST_NAMES).join(", ")));
+  const more = element(
+    "details",
+    {},
+    element("summary", {}, `${number(names.length - MOST_NAMES)} more`),
+  );
+  const fill = () =>
+    more.append(element("p", { class: "name" }, names.slice(MOST_NAMES).join(", ")));
   more.addEventListener("toggle", fill, { once: true });
   return [...shown, more];
 }
 
 function drawings(event) {
   if (!event.before.length) return null;
-  const scope = event.root.slice(0, event.root.lastIndexOf("/") + 1);
   const used = new Set();
   const figure = (caption, drawn, marks) => {
     const sets = Object.entries(marks).map(([mark, names]) => [mark, new Set(names)]);
@@ -79,25 +99,52 @@ function drawings(event) {
     };
     const [mark, all] = sets[0];
     const shown = drawn.filter(([name]) => all.has(name)).length;
-    const partly = event.step && shown < all.size ? `, with ${shown} of the ${number(all.size)} nodes ${mark}` : "";
-    const picture = drawn.length ? draw(focused(drawn, event), classOf, scope) : element("p", { class: "quiet" }, "Nothing takes its place.");
-    return element("figure", {}, element("figcaption", {}, caption + partly), element("div", {}, picture));
+    const partly =
+      event.step && shown < all.size
+        ? `, with ${shown} of the ${number(all.size)} nodes ${mark}`
+        : "";
+    const picture = drawn.length
+      ? draw(focused(drawn, event), classOf, event.root)
+      : element("p", { class: "quiet" }, "Nothing takes its place.");
+    return element(
+      "figure",
+      {},
+      element("figcaption", {}, caption + partly),
+      element("div", {}, picture),
+    );
   };
   const figures = event.step
     ? [
-        figure("Before", event.before, { removed: event.removed }),
+        figure("Before", event.before, { removed: event.removed, read: event.consumed }),
         figure("After", event.after, { added: event.added, edited: event.edited }),
       ]
     : [figure("The match", event.before, { blamed: [event.blame], matched: [event.root] })];
-  const key = (mark) => element("span", { class: `dot ${mark}` }, mark === "blamed" ? "in the way" : mark);
-  const hasControls = [...event.before, ...event.after].some(([, , inputs]) => inputs.some((i) => i[0] === "^"));
-  const keys = [...[...used].filter(Boolean).map(key), hasControls && element("span", {}, "╌╌ control edge")];
-  return element("div", {}, element("div", { class: "drawings" }, figures), element("p", { class: "legend" }, keys));
+  const key = (mark) =>
+    element("span", { class: `dot ${mark}` }, mark === "blamed" ? "in the way" : mark);
+  const hasControls = [...event.before, ...event.after].some(([, , inputs]) =>
+    inputs.some((i) => i[0] === "^"),
+  );
+  const keys = [
+    ...[...used].filter(Boolean).map(key),
+    hasControls && element("span", {}, "╌╌ control edge"),
+  ];
+  return element(
+    "div",
+    {},
+    element("div", { class: "drawings" }, figures),
+    element("p", { class: "legend" }, keys),
+  );
 }
 
 /** A user of the match may have many other inputs, which say nothing about it. One box stands for them. */
 function focused(drawn, event) {
-  const changed = new Set([event.root, event.blame, ...event.removed, ...event.added, ...event.successors]);
+  const changed = new Set([
+    event.root,
+    event.blame,
+    ...event.removed,
+    ...event.added,
+    ...event.successors,
+  ]);
   const isOpened = new Map(drawn.map(([name, , inputs]) => [name, inputs.length > 0]));
   const sourceOf = (input) => parseInput(input, isOpened).name;
   const ofChanged = drawn.filter(([name]) => changed.has(name)).flatMap(([, , inputs]) => inputs);
@@ -108,10 +155,18 @@ function focused(drawn, event) {
     if (aside.length <= MOST_ASIDE) return [[name, op, inputs]];
     const others = `${OTHERS}${name}`;
     const edge = aside.every((input) => input[0] === "^") ? `^${others}` : others;
-    return [[name, op, [...inputs.filter((input) => !isAside(input)), edge]], [others, "…", []]];
+    return [
+      [name, op, [...inputs.filter((input) => !isAside(input)), edge]],
+      [others, "…", []],
+    ];
   });
-  const used = new Set(nodes.flatMap(([, , inputs]) => inputs.map((input) => parseInput(input, isOpened).name)));
-  return nodes.filter(([name, , inputs]) => inputs.length || used.has(name) || changed.has(name) || event.edited.includes(name));
+  const used = new Set(
+    nodes.flatMap(([, , inputs]) => inputs.map((input) => parseInput(input, isOpened).name)),
+  );
+  return nodes.filter(
+    ([name, , inputs]) =>
+      inputs.length || used.has(name) || changed.has(name) || event.edited.includes(name),
+  );
 }
 
 function source(text) {

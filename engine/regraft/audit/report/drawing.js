@@ -10,18 +10,30 @@ const SMALLEST_SCALE = 0.8; // A drawing that is still too wide scrolls.
 const OTHERS = "\0"; // starts the name of a box that stands for several nodes; no name is written with it
 
 /** `drawn` holds [name, op, inputs] for each node. `classOf` gives a node's CSS classes. */
-function draw(drawn, classOf, scope) {
-  const boxes = new Map(drawn.map(([name, op]) => [name, box(name, op, scope)]));
+function draw(drawn, classOf, root) {
+  const boxes = new Map(drawn.map(([name, op]) => [name, box(name, op, root)]));
   const edges = drawn.flatMap(([name, , inputs]) =>
     inputs.map((input, at) => edge(boxes, input, boxes.get(name), (at + 1) / (inputs.length + 1))),
   );
-  const layers = layered([...boxes.values()], edges.filter((edge) => edge.from));
+  const layers = layered(
+    [...boxes.values()],
+    edges.filter((edge) => edge.from),
+  );
   const width = spread(layers) + 2 * MARGIN;
   const height = (layers.length - 1) * LAYER_HEIGHT + BOX_HEIGHT + 2 * MARGIN;
-  const label = drawn.filter(([name]) => !name.startsWith(OTHERS)).map(([name, op, inputs]) => `${name} = ${op}(${inputs.join(", ")})`).join("; ").replaceAll(OTHERS, "others of ");
+  const label = drawn
+    .filter(([name]) => !name.startsWith(OTHERS))
+    .map(([name, op, inputs]) => `${name} = ${op}(${inputs.join(", ")})`)
+    .join("; ")
+    .replaceAll(OTHERS, "others of ");
   const svg = element(
     "svg:svg",
-    { width, viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}`, role: "img", "aria-label": label },
+    {
+      width,
+      viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}`,
+      role: "img",
+      "aria-label": label,
+    },
     edges.filter((edge) => edge.from).flatMap(arrow),
     [...boxes.values()].map((box) => shape(box, classOf(box.name))),
   );
@@ -29,17 +41,26 @@ function draw(drawn, classOf, scope) {
   return svg;
 }
 
-function box(name, op, scope) {
-  const local = name.startsWith(OTHERS) ? "others" : name.slice(name.startsWith(scope) ? scope.length : 0);
+function box(name, op, root) {
+  const local = name.startsWith(OTHERS) ? "others" : shortened(name, root);
   const label = local.length > LONGEST_LABEL ? `…${local.slice(1 - LONGEST_LABEL)}` : local;
   const title = op.length > 2 * LONGEST_LABEL ? `${op.slice(0, 2 * LONGEST_LABEL)}…` : op;
   const width = Math.max(44, 7.3 * title.length, 6.4 * label.length) + 16;
   return { name, op, title, label, width, sources: [], users: [] };
 }
 
+/** A name without the scopes that it shares with the root. */
+function shortened(name, root) {
+  const [parts, scopes] = [name.split("/"), root.split("/")];
+  const own = parts.findIndex((part, at) => part !== scopes[at]);
+  return parts.slice(own).join("/");
+}
+
 /** `input` is `node`, `node:port` or `^node`, unless one of the `known` names only looks so. */
 function parseInput(input, known) {
-  const [, control, name, port] = known.has(input) ? [input, "", input] : /^(\^?)(.*?)(:\d+)?$/s.exec(input);
+  const [, control, name, port] = known.has(input)
+    ? [input, "", input]
+    : /^(\^?)(.*?)(:\d+)?$/s.exec(input);
   return { name, port, isControl: Boolean(control) };
 }
 
@@ -85,13 +106,20 @@ function layered(boxes, edges) {
 /** Moves each node towards its neighbours, up and down in turn. Returns the width of the whole. */
 function spread(layers) {
   const mean = (xs) => xs.reduce((sum, x) => sum + x, 0) / xs.length;
-  layers.forEach((layer) => pack(layer, layer.map(() => 0)));
+  layers.forEach((layer) =>
+    pack(
+      layer,
+      layer.map(() => 0),
+    ),
+  );
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     const isDown = sweep % 2;
     for (const layer of isDown ? layers : [...layers].reverse()) {
       const near = layer.map((box) => (isDown ? box.sources : box.users));
       const far = layer.map((box) => (isDown ? box.users : box.sources));
-      const wished = layer.map((box, at) => mean([near[at], far[at], [box]].find((n) => n.length).map((n) => n.x)));
+      const wished = layer.map((box, at) =>
+        mean([near[at], far[at], [box]].find((n) => n.length).map((n) => n.x)),
+      );
       pack(layer, wished);
     }
   }
@@ -140,7 +168,11 @@ function shape({ name, op, title, label, x, y, width }, classes) {
   const isNode = !name.startsWith(OTHERS);
   return element(
     "svg:g",
-    { class: `node ${isNode ? classes : "others"}`, transform: `translate(${x},${y})`, "data-node": isNode ? name : "" },
+    {
+      class: `node ${isNode ? classes : "others"}`,
+      transform: `translate(${x},${y})`,
+      "data-node": isNode ? name : "",
+    },
     isNode && element("svg:title", {}, `${op} ${name}`),
     element("svg:rect", { x: -width / 2, width, height: BOX_HEIGHT, rx: 5 }),
     element("svg:text", { y: 16, class: "op" }, title),

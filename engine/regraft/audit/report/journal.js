@@ -3,8 +3,24 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const rules = new Map(data.rules);
 const FIELDS = [
-  "step", "program", "isMoot", "kind", "rule", "graph", "root", "code", "message", "blame",
-  "bindings", "removed", "added", "edited", "successors", "before", "after",
+  "step",
+  "program",
+  "isMoot",
+  "kind",
+  "rule",
+  "graph",
+  "root",
+  "code",
+  "message",
+  "blame",
+  "bindings",
+  "removed",
+  "added",
+  "edited",
+  "successors",
+  "consumed",
+  "before",
+  "after",
 ];
 const FIRST_TEXT = FIELDS.indexOf("kind");
 const AT = Object.fromEntries(FIELDS.map((field, at) => [field, at]));
@@ -57,6 +73,7 @@ function element(tag, attributes = {}, ...children) {
 }
 
 const number = (count) => count.toLocaleString("en");
-const verdict = ({ step, code }) => (step ? `step ${number(step)}` : code ? `skip: ${code}` : "warning");
+const verdict = ({ step, code }) =>
+  step ? `step ${number(step)}` : code ? `skip: ${code}` : "warning";
 const badge = (event) => element("span", { class: "badge" }, verdict(event));
 const place = (event) => (event.graph ? `${event.graph}::${event.root}` : event.root);

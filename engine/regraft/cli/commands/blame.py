@@ -68,7 +68,8 @@ def _trails(history: History, name: str) -> dict[str, Trail]:
     origin, fate = history.origin(name), history.fate(name)
     if not history.is_in_result(name):
         return {"fate": fate} if history.is_original(name) else {"origin": origin, "fate": fate}
-    return {"origin": origin} | ({"fate": fate} if fate.ends != [name] else {})
+    trails = {"origin": origin} if origin.events else {}
+    return trails | ({"fate": fate} if fate.ends != [name] else {})
 
 
 def _record(trails: dict[str, Trail]) -> dict[str, Any]:
