@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regraft.audit.terms import Term, as_literal, elements, spelt
-from regraft.errors import LimitError
+from regraft.errors import LimitError, ModelError
 from regraft.ir import dtypes
 from regraft.ir import traits as t
 from regraft.ir.attrs import exactly
@@ -37,6 +37,8 @@ def pattern(program: Program, graph: Graph, node: Node, port: int | None, depth:
     """A pattern that matches at `node`, and spells out `depth` levels of ops."""
     if not 1 <= depth <= DEEPEST:
         raise LimitError(f"the depth of a pattern is from 1 to {DEEPEST}, not {depth}")
+    if node.traits & t.PSEUDO:
+        raise ModelError(f"`{node.name}` comes from outside its graph, so no pattern starts at it")
     root = node.output(port) if port else subject_of(node)
     writer = _PatternWriter(Site(Setting.plain(program), graph), root, depth)
     lines = writer.term(root, 0).lines()
@@ -76,7 +78,8 @@ class _Writer:
         return node.inputs
 
     def is_opened(self, subject: Subject) -> bool:
-        is_leaf = node_of(subject).traits & (t.INPUT | t.CONSTANT | t.PSEUDO)
+        node = node_of(subject)
+        is_leaf = node.traits & (t.INPUT | t.CONSTANT | t.PSEUDO) and not node.inputs
         return self.levels[subject] < self.depth and not is_leaf
 
     def name(self, subject: Subject) -> str:
@@ -137,7 +140,7 @@ class _PatternWriter(_Writer):
             return Term(self.name(subject))
         self._spelt.add(subject)
         node, is_shared = node_of(subject), self.mentions[subject] > 1
-        if self.is_opened(subject) or not (level or node.traits & t.PSEUDO):
+        if self.is_opened(subject) or not level:
             op = None if node.traits & t.UNKNOWN else self.site.dialect.op(node.op)
             inputs = [self.term(value, level + 1) for value in node.inputs]
             if op:
@@ -214,7 +217,7 @@ class _GraphWriter(_Writer):
         node = node_of(subject)
         if subject in self.names:
             return Term(self.names[subject])
-        if isinstance(subject, Value) and node.traits & t.INPUT:
+        if isinstance(subject, Value) and node.traits & t.INPUT and not node.inputs:
             return Term(f"{self.name(subject)}: {self.annotation(subject)}")
         tail = f" as {self.name(subject)}" if self.mentions[subject] > 1 else ""
         if level > 4 * DEEPEST:

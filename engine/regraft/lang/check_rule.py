@@ -152,9 +152,8 @@ def check_mentions(scope: Scope, rule: Syntax) -> list[Mistake]:
     mentions = [part for part in body.walk() if part.kind in NAMING]
     names = [part.text for part in mentions if not scope.is_defined(part.text)]
     names = [name for name in names if name not in scope.defines and name not in scope.families]
-    types = {p.parts[0].text for p in body.walk() if p.kind == "keyword"} | {
-        part.text for clause in body.parts[1:] for part in clause.walk()
-    }
+    computed = [*(part for part in body.walk() if part.kind == "keyword"), *body.parts[1:]]
+    types = {part.text for term in computed for part in term.walk()}
     names = [name for name in names if not (name in dtypes.NAMED and name in types)]
     return [
         *(Mistake(n, "used-once", f"`{n.text}` is never used") for n in unused if n.text != "_"),

@@ -25,10 +25,10 @@ def oracle_named(name: str, dialect: Dialect) -> Oracle:
     if not runners.is_installed(runner):
         hint = f"pip install 'regraft[{runner.EXTRA}]'"
         raise RegraftError(f"--oracle {name} needs {runner.LIBRARY}: {hint}")
-    return _real_runtime
+    return real_runtime
 
 
-def _real_runtime(program: Program, fetches: Sequence[Value]) -> Run:
+def real_runtime(program: Program, fetches: Sequence[Value]) -> Run:
     model = samples_of(program.dialect).as_model(program, fetches)
     session = runners.runner_of(program.dialect).open_session(model)
 

@@ -65,9 +65,13 @@ def refute(
     seed: int = 0,
     oracle: Oracle = own_kernels,
     params: Mapping[str, Any] | None = None,
+    *,
+    advises: bool = True,
 ) -> Finding:
+    """To advise, it goes on past a counterexample, for as long as some tag would cover them all."""
+    remedies = [rule.tags | more for more in _REMEDIES if advises and not more <= rule.tags]
     with np.errstate(all="ignore"):
-        return _Search(rule, seed, oracle, params or {}).run()
+        return _Search(rule, seed, oracle, params or {}).run(remedies)
 
 
 class _Search:
@@ -82,9 +86,8 @@ class _Search:
         self.obstacles: Counter[tuple[int, str]] = Counter()  # the further on, the higher
         self.luck: dict[DType, float] = dict.fromkeys(self.samples.TYPES, 1.0)
 
-    def run(self) -> Finding:
+    def run(self, remedies: list[frozenset[str]]) -> Finding:
         tags = self.rule.tags
-        remedies = [tags | more for more in _REMEDIES if not more <= tags]
         witness: tuple[Specimen, Collection[str]] | None = None
         for outcome in self._outcomes():
             if not self._difference(outcome, tags):

@@ -31,7 +31,7 @@ def from_scene(
 ) -> Specimen:
     """A test's graph, with some size for each that it leaves open."""
     graph, facts = scene.program.main, scene.site.facts
-    nodes = [node for node in in_execution_order(graph) if node is not scene.user]
+    nodes = [node for node in in_execution_order(graph) if not node.traits & t.PSEUDO]
     place = {node: at for at, node in enumerate(nodes)}
     usual = rng.randint(2, 3)
     any_shape = [usual] * rng.choice((0, 1, 2, 2, 3, 4))
@@ -60,7 +60,8 @@ def from_scene(
             name = node.name if node.name in scene.bindings else ""
             steps.append(Leaf(name, fact.const, True, True))
         else:
-            op = ops(node.op)
+            if (op := ops(node.op)) is None:
+                raise Misfit
             attrs = {k: v for k, v in node.attrs.written.items() if k not in op.derived}
             inputs, controls = map(ref, node.inputs), map(place.__getitem__, node.controls)
             steps.append(Call(node.name, op, (*inputs,), attrs, (*controls,), node.device))
