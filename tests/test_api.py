@@ -46,3 +46,9 @@ def test_each_kind_of_bad_input_has_its_error(path, tmp_path):
         regraft.optimize(path, tmp_path / "bad.rules")
     with pytest.raises(regraft.ModelError, match="would change the input"):
         regraft.optimize(path).model.save(path)
+
+
+def test_what_a_runtime_lacks_is_lowered():
+    graph = tf_files.graph_def(listings.graph_text("x = Placeholder [2]\n y = Square x"))
+    lowered = regraft.optimize(graph, only_ops=["Placeholder", "Mul"])
+    assert tf_files.ops_of(lowered) == ["Placeholder", "Mul"]

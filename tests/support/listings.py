@@ -1,8 +1,8 @@
 """Small GraphDefs, written and read as one line for each node, without TensorFlow.
 
-    x = Placeholder [2]         of floats, with that shape; `bool` for a flag
-    c = Const 1.5               a float or a bool
-    y = Mul x c ^check @/cpu:1  inputs, control inputs and a device
+x = Placeholder [2]         of floats, with that shape; `bool` for a flag
+c = Const 1.5               a float or a bool
+y = Mul x c ^check @/cpu:1  inputs, control inputs and a device
 """
 
 import regraft

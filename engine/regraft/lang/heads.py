@@ -1,4 +1,4 @@
-"""Which ops a pattern needs, read off its syntax. Most rules are ruled out so, and never compiled."""
+"""Which ops a pattern needs, read off its syntax. Most rules fail that, and are not compiled."""
 
 from __future__ import annotations
 

@@ -175,8 +175,12 @@ def attribute(spec: AttrSpec, value: Any) -> Any:
 
 
 _ATTRIBUTE_TYPES: dict[str, type] = {
-    "int": int, "float": float, "bool": bool,
-    "string": str, "type": DType, "shape": ShapeAttr,
+    "int": int,
+    "float": float,
+    "bool": bool,
+    "string": str,
+    "type": DType,
+    "shape": ShapeAttr,
 }
 
 
@@ -240,12 +244,19 @@ def _is_array(value: Any) -> bool:
 # Operators.
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
-    "//": operator.floordiv, "%": operator.mod, "**": operator.pow,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
 }
 _ORDER: dict[str, Callable[[Any, Any], Any]] = {
-    "<": operator.lt, "<=": operator.le,
-    ">": operator.gt, ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
 }
 _WIDEST_INTEGER = 128  # bits
 

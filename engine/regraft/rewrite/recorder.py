@@ -84,7 +84,8 @@ class Recorder:
             fields["edited"] = [node.name for node in done.edited]
             fields["successors"] = [node.name for node in dict.fromkeys(heirs) if node.alive]
             if plan.consumed:
-                fields["consumed"] = _names({v.node: None for _, v in plan.consumed if v.node.alive})
+                staying = (value.node for _, value in plan.consumed if value.node.alive)
+                fields["consumed"] = _names(dict.fromkeys(staying))
             if self.detail is Detail.DRAWINGS:
                 users = list(done.edited)[:_USERS_DRAWN]
                 fields["after"] = _drawing([*done.added, *(n for n in heirs if n.alive), *users])

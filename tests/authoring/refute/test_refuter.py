@@ -65,7 +65,8 @@ RIGHT = {
         -> MatMul(a, b, transpose_a=not t, **rest)""",
     "runs": "ConcatV2(*[Exp(x) for x in xs], axis) -> Exp(ConcatV2(*xs, axis))",
     "two roots": """rule r [rounding]: MatMul(x, a: const), MatMul(x, b: const)
-        let both = SplitV(MatMul(x, const(concat([a, b], 1))), [dim(a, 1), dim(b, 1)], 1, num_split=2)
+        let wide = MatMul(x, const(concat([a, b], 1)))
+        let both = SplitV(wide, [dim(a, 1), dim(b, 1)], 1, num_split=2)
         -> both[0], both[1]""",
     "a batch norm": """rule r [rounding]:
         FusedBatchNormV3(Conv2D(x, w: const, data_format=f, **conv),

@@ -42,7 +42,7 @@ def measure(want: Array, got: Array, tolerance: float | None = None) -> Error:
     scale, wrong = 0.0, 0
     for a, b in _widened(want, got):
         is_finite = np.isfinite(a)
-        wrong += np.count_nonzero(~(is_finite & np.isfinite(b)) & ~_is_same(a, b))
+        wrong += int(np.count_nonzero(~(is_finite & np.isfinite(b)) & ~_is_same(a, b)))
         scale = max(scale, float(np.abs(a[is_finite]).max(initial=0)))
     if wrong:
         return faulty(f"{wrong:,} of {want.size:,} elements differ in being NaN or infinite")

@@ -38,9 +38,8 @@ class Wording:
             path = path[1]
         path = path if subject is miss.subject else path and path[1]
         said = f"{self._place(subject, path)} is {self._found(subject)}, not {pattern.text}"
-        is_plain = self._site.facts[subject].fill or (
-            subject is miss.subject and isinstance(miss.pattern, Pattern)
-        )
+        is_splat = isinstance(subject, Value) and self._site.facts[subject].fill
+        is_plain = is_splat or (subject is miss.subject and isinstance(miss.pattern, Pattern))
         return said if is_plain else f"{said}: {self._plainly()}"
 
     def _plainly(self) -> str:

@@ -133,7 +133,7 @@ class Drawing:
             slots = self.opened(pattern, len(offered))
             offered = [*(self.rng.choice(self.scale.sizes) for _ in slots), *offered]
             pairs = zip(slots, offered[len(offered) - len(slots) :], strict=True)
-            return tuple(self.datum(getattr(slot, "each", 0) or slot, x) for slot, x in pairs)
+            return tuple(self.datum(getattr(slot, "each", None) or slot, x) for slot, x in pairs)
         return proposed
 
     def opened(self, pattern: forms.Items, count: int) -> list[Pattern]:

@@ -54,7 +54,7 @@ def _float(rng: Random, dtype: DType, theme: str) -> float:
     sign = 1 if theme == "positive" or rng.random() < 0.5 else -1
     if theme == "extreme" and rng.random() < 0.75:
         return sign * rng.choice(_extremes(dtype))
-    return sign * 2.0 ** (rng.uniform(-10, 10) if theme == "wide" else rng.uniform(-2.5, 2))
+    return sign * math.pow(2, rng.uniform(-10, 10) if theme == "wide" else rng.uniform(-2.5, 2))
 
 
 @cache

@@ -23,12 +23,12 @@ NARROW_LAST_PLACES = 8  # in a 16-bit float, which has few to spare
 
 
 class Difference(NamedTuple):
-    """`kind` is `error`, `shape` or `value`. `index` is that of an element which differs."""
+    """`kind` is `error`, `shape` or `value`. `at` is the index of an element that differs."""
 
     kind: str
     before: Any = None
     after: Any = None
-    index: tuple[int, ...] = ()
+    at: tuple[int, ...] = ()
 
 
 class Judge:

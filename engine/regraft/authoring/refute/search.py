@@ -189,9 +189,7 @@ class _Search:
         for number in range(self.wanted * _TRIES_PER_GRAPH * has_a_source):
             if self.graphs >= self.wanted:
                 return
-            dtype = self.rng.choices(self.samples.TYPES, [*map(self.luck.get, self.samples.TYPES)])[
-                0
-            ]
+            (dtype,) = self.rng.choices(list(self.luck), list(self.luck.values()))
             try:
                 specimen = self._specimen(number, dtype)
                 pair = rewritten(self.rule, specimen, self.oracle)

@@ -21,18 +21,19 @@ _SIMPLEST = (1, 0, 2, -1, 3, math.nan, math.inf)
 
 def shrink(specimen: Specimen, fails: Callable[[Specimen], bool]) -> Specimen:
     """Each kind of step is taken for as long as it helps; every one leads somewhere simpler."""
-    tried = {specimen.steps.__repr__() + _elements(specimen)}
+    tried = {_identity(specimen)}
     for simplify in (_plainer, _smaller, _plainer, _rounder, _smaller):
         candidates = simplify(specimen)
         while len(tried) < _MOST_TRIES and (candidate := next(candidates, None)):
-            key = candidate.steps.__repr__() + _elements(candidate)
-            if key not in tried and (tried.add(key) or fails(candidate)):
-                specimen, candidates = candidate, simplify(candidate)
+            if (key := _identity(candidate)) not in tried:
+                tried.add(key)
+                if fails(candidate):
+                    specimen, candidates = candidate, simplify(candidate)
     return specimen
 
 
-def _elements(specimen: Specimen) -> str:
-    return repr([hash(leaf.tensor) for leaf in specimen.leaves.values()])
+def _identity(specimen: Specimen) -> str:
+    return repr([specimen.steps, [hash(leaf.tensor) for leaf in specimen.leaves.values()]])
 
 
 def _plainer(specimen: Specimen) -> Iterator[Specimen]:
@@ -41,8 +42,9 @@ def _plainer(specimen: Specimen) -> Iterator[Specimen]:
         if leaf.hidden is None:
             axes = frozenset(range(len(leaf.tensor.shape)))
             yield specimen.replacing({at: leaf._replace(hidden=axes)})
-        for axis in sorted(leaf.hidden or ()):
-            yield specimen.replacing({at: leaf._replace(hidden=(leaf.hidden or set()) - {axis})})
+        else:
+            for axis in sorted(leaf.hidden):
+                yield specimen.replacing({at: leaf._replace(hidden=leaf.hidden - {axis})})
         if leaf.is_const and not leaf.is_fixed:
             yield specimen.replacing({at: leaf._replace(is_const=False)})
         usual = I32 if leaf.tensor.dtype.is_integer else F32

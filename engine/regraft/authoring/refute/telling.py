@@ -14,6 +14,7 @@ from regraft.ir.tensor import Tensor
 if TYPE_CHECKING:
     from regraft.authoring.refute.search import Counterexample
     from regraft.lang.rule import Rule
+    from regraft.rewrite.goals import Subject
 
 _LONGEST_RULE = 72  # characters that a headline quotes
 _LONGEST_VALUES = 48
@@ -30,7 +31,7 @@ def described(rule: Rule, counterexample: Counterexample) -> dict[str, Any]:
             inputs[name] = _value(leaf.tensor)
         if not leaf.is_const or (leaf.name and not leaf.is_fixed):
             values[name] = _value(leaf.tensor)
-    names = {node.outputs[0]: node.name for node in after.program.main.parameters}
+    names: dict[Subject, str] = {n.outputs[0]: n.name for n in after.program.main.parameters}
     found = {
         "graph": notation.graph(before.site, before.roots),
         "becomes": notation.graph(after.site, after.roots, names, controls=False),

@@ -162,10 +162,10 @@ class Session:
         self._starts |= {node.name: value for node, value in values.items()}
         raw, assigns, feeds = self._tf.raw_ops, [], {}
         with self._refusals("run"), self._session.graph.as_default():
-            for variable, value in values.items():
+            for variable, start in values.items():
                 handle = self._tensor(variable)
                 given = self._tf.placeholder(self._tf.as_dtype(handle.op.get_attr("dtype")))
-                feeds[given] = value.copy()  # A variable may take over the buffer that is fed.
+                feeds[given] = start.copy()  # A variable may take over the buffer that is fed.
                 if variable.op == "VarHandleOp":
                     assigns.append(raw.AssignVariableOp(resource=handle, value=given))
                 else:

@@ -9,6 +9,7 @@ from regraft import limits
 from regraft.ir import traits as t
 from regraft.ir.graph import Node, Value
 from regraft.rewrite import gate, wiring
+from regraft.rewrite.needs import Need
 from regraft.rewrite.plan import Move, Plan
 from regraft.rewrite.site import Site
 
@@ -45,7 +46,7 @@ def _move(site: Site, pivots: dict[Value, Node | None], branch: Node) -> Plan | 
         typed = {op.inputs[0].type_attr: site.type_of(predicate)}
         pivot = pivots[predicate] = site.dialect.make(plan.draft, op, [predicate] * 2, typed)
     constant = site.dialect.make_constant(plan.draft, tensor)
-    waits = [pivot.outputs[used[0].port], *branch.controls, *data.node.controls]
+    waits: list[Need] = [pivot.outputs[used[0].port], *branch.controls, *data.node.controls]
     constant.node.controls = dict.fromkeys(wiring.sources_of(site, plan.draft, waits, [branch]))
     plan.moves = [Move(branch, {used[0]: constant})]
     return gate.admit_flow(plan)

@@ -1,0 +1,96 @@
+"""What has been released. Programs depend on all of it, so it may grow and must never shrink."""
+
+import inspect
+
+import pytest
+
+import regraft
+from regraft import dialects
+from regraft.cli.commands import COMMANDS
+from regraft.cli.main import parser_of
+from regraft.lang import library
+from regraft.lang.forms import SKIP_CODES, TAGS
+
+FUNCTIONS = {
+    regraft.load: "source format",
+    regraft.load_rules: "sources dialect",
+    regraft.optimize: """model rules fetch feed allow disable params inputs values only_ops freeze
+        checkpoint signature tags stop_after""",
+    regraft.Model.save: "self path format",
+    regraft.Journal.read: "path",
+    regraft.Journal.write: "self path",
+}
+MEMBERS = {
+    regraft.Model: "format node_count save warnings",
+    regraft.Rules: "names",
+    regraft.Result: "changed",
+    regraft.Journal: "read rewrites skips warnings write",
+}
+ERRORS = "LimitError ModelError NoFixedPointError RuleError"
+EVENT = """event rule graph root step code message blame program bindings removed added edited
+    successors consumed before after"""
+
+CHOICE = """--from --fetch --feed --pack --rules --allow --disable --param --input --set --only-ops
+    --freeze --checkpoint --signature --tag-set"""
+FLAGS = {
+    "optimize": f"""{CHOICE} -o --output --to --journal --report --verify --stop-after --stats
+        --json --data --seed --tolerance --allow-io""",
+    "audit": f"{CHOICE} --journal --report --rule --node --code --fail-on --json",
+    "why": f"{CHOICE} --node --json",
+    "show": "--from --node --depth --json",
+    "blame": "--journal --json",
+    "diff": "--from --json",
+    "verify": """--from --json --fetch --feed --input --set --checkpoint --signature --tag-set
+        --data --seed --tolerance --allow-io""",
+    "bisect": f"{CHOICE} --run --json --data --seed --tolerance --allow-io",
+    "check": "--strict --dialect --json",
+    "test": "--seed --oracle --dialect --json",
+    "fmt": "--check --dialect",
+    "packs": "--dialect --json",
+    "lsp": "--stdio",
+    "completion": "",
+}
+PACKS = {
+    "tf": """arithmetic control dedup default edit fold fuse inference inline lint lower neutral
+        opencv prune quantize_weights round_weights shapes strip unify""",
+    "hlo": "arithmetic dedup default fold inference lint neutral prune shapes unify",
+}
+
+
+def test_the_names_of_the_package():
+    classes = "Event Journal Model RegraftError Result Rules"
+    assert set(regraft.__all__) == {*f"{classes} {ERRORS} load load_rules optimize".split()}
+    assert all(issubclass(getattr(regraft, name), regraft.RegraftError) for name in ERRORS.split())
+
+
+@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__qualname__)
+def test_arguments(function):
+    assert list(inspect.signature(function).parameters) == FUNCTIONS[function].split()
+
+
+@pytest.mark.parametrize("kind", MEMBERS, ids=lambda kind: kind.__name__)
+def test_members(kind):
+    assert [name for name in dir(kind) if name[0] != "_"] == MEMBERS[kind].split()
+
+
+def test_the_keys_of_an_event():
+    assert list(regraft.Event._fields) == EVENT.split()
+
+
+@pytest.mark.parametrize("command", sorted({*COMMANDS, *FLAGS}))
+def test_flags(command):
+    flags = {flag for action in parser_of(command)._actions for flag in action.option_strings}
+    assert flags == {"-h", "--help", *FLAGS[command].split()}
+
+
+@pytest.mark.parametrize("dialect", dialects.NAMES)
+def test_packs(dialect):
+    assert sorted(library.shipped(dialect)) == PACKS[dialect].split()
+
+
+def test_the_words_that_flags_take_and_journals_hold():
+    formats = "graphdef graphdef-text metagraph metagraph-text savedmodel hlo hlo-proto"
+    guards = "inplace reference stateful control device protected shape dtype shared cycle"
+    assert set(dialects.FORMATS) == {*formats.split()}
+    assert set(SKIP_CODES) == {"match", "where", "tag", *guards.split()}
+    assert set(TAGS) == {"finite", "reassociates", "rounding", "semantic"}
