@@ -70,7 +70,7 @@ def regraft(tmp_path, monkeypatch, capsys):
 
 def test_the_depth(regraft, tmp_path):
     assert regraft("show in.pbtxt --node z --depth 1") == (0, "Sub(y: f32, y)\n", "")
-    assert regraft("show in.pbtxt --node z")[1] == "Sub(Mul(_: f32, 2.0) as y, y)\n"
+    assert regraft("show in.pbtxt --node z")[1] == "Sub(Mul(_, 2.0) as y, y)\n"
 
 
 def test_an_op_that_is_not_registered(regraft, tmp_path):

@@ -112,14 +112,14 @@ def test_where_it_fires_and_the_nearest_miss_first(regraft):
         "neutral.mul_one fires 1 time\n"
         "fires `same` step 1, x = x\n"
         "misses `twice` input 1 is the constant 2.0, not ones\n"
-        "`square` and 1 more input 1 is Mul, not ones",
+        "`square` and 1 more input 0 is Mul, not ones",
     )
 
 
 def test_another_rule_may_come_first_or_pave_the_way(regraft):
     out = regraft("why second in.pbtxt --rules own.rules --node same")[1]
     assert "own.second does not fire at `same`" in out
-    assert "it matched, but own.first rewrote `one` first, in step 1" in out
+    assert "it matched, but own.first rewrote `same` first, in step 1" in out
     assert "fires `twice` step 2" in regraft("why made in.pbtxt --rules own.rules")[1]
 
 

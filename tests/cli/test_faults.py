@@ -35,7 +35,8 @@ def folder(tmp_path):
 
 
 def run(folder, start=("-m", "regraft"), stdout=subprocess.PIPE, **options):
-    command = [sys.executable, *start, *OPTIMIZE]
+    # Short of room, Python would leave its own bytecode cut off.
+    command = [sys.executable, "-B", *start, *OPTIMIZE]
     return subprocess.run(
         command, cwd=folder, stdout=stdout, stderr=subprocess.PIPE, text=True, **options
     )

@@ -111,7 +111,7 @@ def test_tags_and_disabling(tmp_path):
 def test_endless_backtracking_is_refused(tmp_path):
     listing = "x = Placeholder [2]\n y = AddN" + " x" * 200
     with pytest.raises(regraft.LimitError, match=r"own.rules:1: rule `own.r` at `y`"):
-        optimized(tmp_path, listing, "rule r: AddN(*_, _, *_, _, *_, _, *_, Exp(x), *_) -> x")
+        optimized(tmp_path, listing, "rule r: AddN(*_, _, *_, _, *_, _, *_, x: f32[3], *_) -> x")
 
 
 @pytest.mark.parametrize("size", ["range(10 ** 12)", "tile([1], [2 ** 40])", "9 ** 9 ** 9"])

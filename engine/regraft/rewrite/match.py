@@ -79,7 +79,7 @@ class Matcher:
         """Each match whose first root is `subject`. A matcher runs one search at a time."""
         goals: Goals = None
         for index in range(len(links), 0, -1):
-            goals = (Root(roots[index], links[index - 1]), None, None, goals)
+            goals = (Root(roots[index], links[index - 1]), subject, None, goals)
         choices = self._choices = [((roots[0], subject, None, goals), bindings or {}, None, 0)]
         self._budget = limits.MATCH_STEPS
         self._entered.clear()
@@ -115,12 +115,12 @@ class Matcher:
     def _note_miss(self, goal: Goals) -> None:
         nearest = self.miss and self._nearness(*self.miss[:3])
         if nearest is None or self._nearness(self._progress, *goal[:2]) > nearest:
-            pattern, subject, path, rest = goal
+            pattern, subject, path, _ = goal
             within = []
-            while rest:
-                if type(rest[0]) is Leave:
-                    within.append((rest[0].pattern, rest[1]))
-                rest = rest[3]
+            while goal:
+                if type(goal[0]) is Leave:
+                    within.append((goal[0].pattern, goal[1]))
+                goal = goal[3]
             self.miss = Miss(self._progress, pattern, subject, path, self._bindings, within)
 
     def _nearness(self, progress: int, pattern: Any, subject: Any) -> tuple[int, bool]:
@@ -226,7 +226,7 @@ class Matcher:
         return goal.pattern, attrs[goal.name], None, rest
 
     def _swap(self, goal: Swap, subject: Subject, path: Path, rest: Goals) -> Goals:
-        self._or_else(goal.swapped)
+        self._choices.append((goal.swapped, self._bindings, self._trail, self._progress + 1))
         return rest
 
     def _closed(self, *_: Any) -> Goals:
@@ -239,7 +239,7 @@ class Matcher:
             self._or_else((goal.patterns[0], subject_of(source), path, rest))
         return _FAIL
 
-    def _root(self, goal: Root, _: None, path: Path, rest: Goals) -> Goals:
+    def _root(self, goal: Root, first: Subject, path: Path, rest: Goals) -> Goals:
         shared = self._bindings.get(goal.link.variable)
         level = [shared] if isinstance(shared, Value) else []
         found: dict[Node, None] = {}
@@ -250,6 +250,7 @@ class Matcher:
         if shared and shared.node not in self._entered:
             self._entered.add(shared.node)
             self._budget += _STEPS_PER_INPUT * len(found)
+        found.pop(node_of(first), None)
         for node in reversed(found):
             for subject in reversed(subjects_of(node)):
                 trail = (None, subject, None, self._trail)

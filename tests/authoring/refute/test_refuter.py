@@ -42,7 +42,7 @@ WRONG = {
     "unknown sizes": ("BroadcastTo(x, _) -> x", []),
     "empty tensors": (
         "Max(ZerosLike(x: f32[_]), 0) -> Sum(ZerosLike(x), 0)",
-        [],
+        ["finite"],  # The greatest of nothing is -inf.
     ),
     "a second output": ("Unpack(Pack(x, y)) -> x, AddV2(x, y)", []),
     "hlo": (HLO + "subtract(x, x) -> full(0, like=x)", ["finite"]),

@@ -102,7 +102,7 @@ class _Search:
             if not (remedies := left):
                 break
         if witness is None:
-            _, obstacle = max(self.obstacles, key=self._weight, default=(0, _NEVER_BUILT))
+            _, obstacle = max(self.obstacles, key=self._weight, default=(0, self._unbuilt()))
             return Finding(self.graphs, None, "" if self.graphs else obstacle)
         specimen, held_to = witness
         small = shrink(specimen, lambda other: bool(self._retry(other, held_to)))
@@ -110,6 +110,12 @@ class _Search:
         assert found is not None
         remedy = sorted(remedies[0] - tags) if remedies else []
         return Finding(self.graphs, Counterexample(*found, remedy))
+
+    def _unbuilt(self) -> str:
+        ops = sorted(self.rule.root_ops or ())
+        if ops and not any(map(self.rule.scope.dialect.op, ops)):
+            return f"there is no kernel for {ops[0]}"
+        return "no graph that it matches could be built; a `test` line would show one"
 
     def _weight(self, obstacle: tuple[int, str]) -> tuple[int, int]:
         return obstacle[0], self.obstacles[obstacle]
@@ -227,5 +233,4 @@ class _Search:
         return specimen
 
 
-_NEVER_BUILT = "no graph that it matches could be built; a `test` line would show one"
 _NOTHING_TO_COMPARE = "it gives no value that could be compared"
