@@ -37,6 +37,9 @@ NEXT = 1 << 21  # into the next iteration: the only edge that may close a cycle
 STEERS = 1 << 22  # takes part in control flow in some other way
 FLOW = BRANCH | JOIN | ENTER | EXIT | NEXT | STEERS
 
+# Set by the engine, on a call or a parameter: an effect behind it runs only if its value is used.
+LAZY = 1 << 23
+
 # What the outside world holds on to. These are set in `Node.pins`, not in `Node.traits`.
 KEPT = 1 << 0  # must stay under its name, as must all that it needs
 FED = 1 << 1  # may be given another value, so nothing is known of it; always with KEPT

@@ -17,7 +17,7 @@ from regraft.ir.model import Program
 from regraft.ir.walk import in_execution_order
 from regraft.lang.pack import Pack, Phase
 from regraft.lang.rule import Rule
-from regraft.rewrite import builtin, functions
+from regraft.rewrite import builtin, functions, laziness
 from regraft.rewrite.apply import Finding, Skip, attempt
 from regraft.rewrite.budget import Budget
 from regraft.rewrite.builtin.unify import Retirement
@@ -81,24 +81,25 @@ class Driver:
 
     def settle(self, arguments: Sequence[Fact] = ()) -> None:
         """Callers first, so that a body knows its arguments. `arguments` are the main graph's."""
-        program = self.program
+        program, drops_functions = self.program, "unused_functions" in self._builtins
         settled: dict[Graph, Any] = {}  # with what each was told, when no rule changed it any more
         for _ in range(limits.PASSES):
             steps, changed = self.run.recorder.steps, set[Graph]()
             setting, graphs = self._set_up()
+            is_lazy = program.functions and program.dialect.keeps_dropped_operands
+            lazy = laziness.mark(graphs) if is_lazy else {}
             for graph in graphs:
                 given = arguments if graph is program.main else self._arguments.of(graph)
-                is_going = "unused_functions" in self._builtins and not setting.census.is_called(
-                    graph
-                )
-                if graph.sealed or is_going or settled.get(graph) == (given, setting.calls.opaque):
+                told = (given, setting.calls.opaque, lazy.get(graph))
+                is_going = drops_functions and not setting.census.is_called(graph)
+                if graph.sealed or is_going or settled.get(graph) == told:
                     continue
                 site = Site(setting, graph, given)
                 if self._settle_graph(site):
                     changed.add(graph)
                 if program.functions:
                     self._arguments.learn(site)
-                settled[graph] = (given, setting.calls.opaque)
+                settled[graph] = told
             if self._retire_functions():
                 settled.clear()  # Every count of callers may have changed.
             if self.run.recorder.steps == steps or not program.functions:

@@ -20,12 +20,12 @@ NO_NEEDS: frozenset[Need] = frozenset()
 _MOST = 8  # needs of one node; a node with more stands for them itself
 _SEARCH = 64  # needs that are looked at to show that one is implied
 _RANDOM = t.EFFECT | t.DISPOSABLE | t.UNIQUE  # Its draws are ordered against nothing.
-_GATING = t.BRANCH | t.STEERS
+_GATING = t.BRANCH | t.STEERS | t.LAZY
 _OPAQUE = t.JOIN | t.ENTER | t.EXIT | t.NEXT | t.STEERS | t.UNKNOWN | t.CALLS
 
 
 def is_gated(value: Value) -> bool:
-    """Whether having `value` differs from its node having run: one side of a branch, or a feed."""
+    """Whether having `value` differs from its node having run, as for one side of a branch."""
     node = value.node
     return bool(node.traits & _GATING or (node.pins & t.FED and node.sources()))
 

@@ -86,8 +86,13 @@ def _effects_left_behind(
     behind = reachable(in_order(needs.behind(join)), earlier)
     found = (node_in(need) for need in behind if need not in met)
     effects = [node for node in found if _changes_state(node) and runs(node)]
+    is_in_loop = site.is_in_loop(join)
+    if is_in_loop and effects:  # Needs say nothing of what comes before a loop.
+        still_needed = reachable((value.node for value in live), Node.sources)
+        effects = [effect for effect in effects if effect not in still_needed]
     for effect in effects:
-        if site.is_in_loop(effect) and not flow.behind(effect) <= met:
+        # No control edge may cross from one frame into another.
+        if not flow.behind(effect) <= met if site.is_in_loop(effect) else is_in_loop:
             raise Refusal("control", f"`{effect.name}` runs, and would be left behind", effect)
     return effects
 
