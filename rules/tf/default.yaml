@@ -1,2 +1,2 @@
 description: Every rewrite that keeps every answer.
-include: [prune, inline, fold, neutral, control, dedup, shapes, arithmetic, unify]
+include: [control, prune, inline, fold, neutral, dedup, shapes, arithmetic, unify]

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 from regraft.ir.attrs import NO_ATTRS, Attrs
 from regraft.ir.traits import KEPT, PSEUDO, RESULTS
 
 _serials = count()
+_node_of = attrgetter("node")
 _NOBODY: dict[Node, None] = {}  # Shared and never written: most nodes have no control edge.
 
 
@@ -91,11 +93,13 @@ class Node:
 
     def sources(self) -> list[Node]:
         """The nodes that this waits for, by data and by control. May repeat."""
-        return [value.node for value in self.inputs] + list(self.controls)
+        return [*map(_node_of, self.inputs), *self.controls]
 
     def dependents(self) -> list[Node]:
         """The nodes that wait for this, by data and by control. May repeat."""
-        return [user for value in self.outputs for user in value.uses] + list(self.followers)
+        if len(self.outputs) == 1:
+            return [*self.outputs[0].uses, *self.followers]
+        return [*(user for value in self.outputs for user in value.uses), *self.followers]
 
     @property
     def is_used(self) -> bool:

@@ -69,6 +69,8 @@ class Evaluator:
 
     def data(self, subject: Any) -> Any:
         """The elements of a value of the graph, also within a list; anything else as it is."""
+        if type(subject) in (int, str, bool):
+            return subject
         if type(subject) is Value:
             fact = self.facts[subject]
             if fact.const is not None:
@@ -123,11 +125,11 @@ class Evaluator:
         return values.arithmetic(expr.value, left, right)
 
     def _comparison(self, expr: Expr) -> Any:
-        operands = [self(part) for part in expr.parts]
+        operands = [*map(self, expr.parts)]
         if expr.value[0] in ("==", "!=", "in", "not in") and all(map(_of_the_graph, operands)):
             return values.compare(expr.value[0], *operands)  # The same value, not equal elements.
-        operands = [self.data(operand) for operand in operands]
-        links = list(map(values.compare, expr.value, operands, operands[1:]))
+        operands = [*map(self.data, operands)]
+        links = [*map(values.compare, expr.value, operands, operands[1:])]
         return links[0] if len(links) == 1 else truth(tuple(links))
 
     def _not(self, expr: Expr) -> bool:

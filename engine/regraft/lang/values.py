@@ -109,7 +109,7 @@ def array(value: Any) -> Array:
         return np.array([array(item) for item in value]) if value else np.zeros(0, np.int64)
     if is_unknown(value):
         raise NotKnown("a size")
-    if not isinstance(value, np.ndarray | np.generic | bool | int | float | complex | str):
+    if not isinstance(value, (np.ndarray, np.generic, bool, int, float, complex, str)):
         raise TypeError(f"{describe(value)} is no number")
     return np.asarray(value)
 
@@ -238,7 +238,7 @@ def broadcast(function: Callable[..., Any], *operands: Any) -> Any:
 
 
 def _is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic)
+    return isinstance(value, (np.ndarray, np.generic))
 
 
 # Operators.
@@ -258,6 +258,7 @@ _ORDER: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+_PLAINLY = {**_ORDER, "==": operator.eq, "!=": operator.ne}
 _WIDEST_INTEGER = 128  # bits
 
 
@@ -336,6 +337,8 @@ def equal(left: Any, right: Any) -> Any:
 
 
 def compare(symbol: str, left: Any, right: Any) -> Any:
+    if type(left) is type(right) and type(left) in (int, str) and symbol in _PLAINLY:
+        return _PLAINLY[symbol](left, right)
     if symbol == "==":
         return equal(left, right)
     if symbol == "!=":

@@ -25,8 +25,7 @@ class Budget:
         self._recent: deque[tuple[Rule, int]] = deque(maxlen=_REMEMBERED)
 
     def spend(self, rule: Rule, root: Node, plan: Plan, done: Outcome) -> None:
-        made = sum(1 + len(node.inputs) for node in done.added)
-        self._recent.append((rule, made - sum(1 + len(node.inputs) for node in done.removed)))
+        self._recent.append((rule, _size(done.added) - _size(done.removed)))
         if rule.builtin:
             for node in done.added:
                 node.generation = root.generation
@@ -52,3 +51,8 @@ class Budget:
         else:
             doing = "undo each other" if len(names) > 1 else "keeps rewriting its own result"
         return NoFixedPointError(f"no fixed point: {listed} {doing}{place}", tuple(names))
+
+
+def _size(nodes: list[Node]) -> int:
+    """In nodes and edges."""
+    return len(nodes) and len(nodes) + sum([len(node.inputs) for node in nodes])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from regraft import limits
 from regraft.ir import facts
 from regraft.ir import traits as t
@@ -19,7 +21,9 @@ _COSTS_NOTHING = t.CONSTANT | t.FORWARDS | t.GATHERS
 def admit(site: Site, plan: Plan) -> Plan:
     """Refuse the plan, or complete it with the edges and names that it must keep."""
     replaced = plan.replaced
-    if site.hazards.volatile:
+    if not replaced and not plan.draft.nodes and not plan.inspected:
+        return plan  # It edits nodes that stay, and every value is what it was.
+    if site.hazards.volatile and _is_near(site.hazards.volatile, plan, replaced):
         _buffers(site, plan, replaced, "inplace")
         _buffers(site, plan, replaced, "reference")
     _references(site, plan, replaced)
@@ -54,6 +58,15 @@ def admit_flow(plan: Plan) -> Plan:
         if node.pins & t.KEPT or node.traits & t.RESULTS:
             raise Refusal("protected", f"`{node.name}` never runs, but must be kept", node)
     return plan
+
+
+def _is_near(volatile: Mapping[Value, Hazard], plan: Plan, replaced: list[Node]) -> bool:
+    touched = [*plan.inspected]
+    for node in (*replaced, *plan.draft.nodes):
+        touched += node.inputs + node.outputs
+    for move in plan.moves:
+        touched += move.values.values()
+    return not volatile.keys().isdisjoint(touched)
 
 
 def _buffers(site: Site, plan: Plan, replaced: list[Node], code: str) -> None:
@@ -121,12 +134,10 @@ def _effects(site: Site, plan: Plan, replaced: list[Node]) -> None:
     """A root with an effect may give way to another node of its op, and that is all."""
     if plan.is_semantic or plan.is_bypass:
         return
-    old = [node for node in replaced if node.traits & (t.EFFECT | t.UNIQUE)]
-    old = [node for node in old if not node.traits & t.INPUT]
+    old = [n for n in replaced if n.traits & (t.EFFECT | t.UNIQUE) and not n.traits & t.INPUT]
     new = [node for node in plan.draft.nodes if node.traits & (t.EFFECT | t.UNIQUE)]
-    if not new and all(
-        site.dialect.always_passes(n, [site.facts[v] for v in n.inputs]) for n in old
-    ):
+    passes = (site.dialect.always_passes(n, [site.facts[v] for v in n.inputs]) for n in old)
+    if not new and (not old or all(passes)):
         return
     if not old and new:
         raise Refusal("stateful", f"a new {new[0].op} would have an effect")

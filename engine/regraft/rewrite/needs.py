@@ -82,10 +82,14 @@ class Needs:
         """The needs of all that a node waits for."""
         return self.of_all([*node.inputs, *node.controls] if node.controls else node.inputs)
 
-    def implied(self, met: Collection[Need]) -> set[Need]:
+    def implied(self, met: Collection[Need], among: set[Need] | None = None) -> set[Need]:
         """The needs that come before those in `met`, as far as a short look shows."""
-        earlier = self._earlier
-        return set().union(*[earlier.get(need) or self._look_before(need) for need in met])
+        found: set[Need] = set()
+        for need in met:
+            earlier = self._earlier.get(need)
+            earlier = self._look_before(need) if earlier is None else earlier
+            found |= earlier if among is None else among & earlier
+        return found
 
     def retire(self, removed: Iterable[Node]) -> None:
         """A rewrite keeps the needs of what is after it, unless it replaces one of them."""

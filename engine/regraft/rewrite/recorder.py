@@ -132,7 +132,7 @@ def _names(nodes: Iterable[Node]) -> list[str]:
 
 def _described(bindings: Mapping[str, Any]) -> dict[str, str]:
     return {
-        name: bound.name if isinstance(bound, Value | Node) else values.describe(bound)
+        name: bound.name if isinstance(bound, (Value, Node)) else values.describe(bound)
         for name, bound in bindings.items()
         if "#" not in name  # That marks a named pattern's own variable.
     }

@@ -183,10 +183,11 @@ def tidied(site: Site, waits: Iterable[Need], inputs: Iterable[Value]) -> list[N
     if not wanted:
         return []
     met = set(needs.of_all(inputs))
-    if all(own <= met for own in wanted.values()):
+    unmet = set().union(*wanted.values()) - met
+    if not unmet:
         return []
     if met or len(wanted) > 1:
-        met |= needs.implied(met.union(*wanted.values()))
+        met |= needs.implied(met | unmet, among=unmet)
     kept: list[Need] = []
     for wait, own in wanted.items():
         left = own - met

@@ -20,9 +20,11 @@ _LARGEST_TREE = 64  # values that `leaves` looks at; it takes what is further fo
 
 
 def _node(x: Any) -> Node:
-    if not isinstance(x, Value | Node):
+    if isinstance(x, Value):
+        return x.node
+    if not isinstance(x, Node):
         raise TypeError(f"{values.describe(x)} is not in the graph")
-    return x.node if isinstance(x, Value) else x
+    return x
 
 
 def _handle(node: Node) -> Value | Node:

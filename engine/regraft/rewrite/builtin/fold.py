@@ -30,8 +30,8 @@ def _fold(site: Site, node: Node) -> Plan | None:
     wanted = node.outputs
     if len(wanted) > 1 and not node.pins & t.KEPT:
         wanted = [value for value in wanted if value.uses] or wanted[:1]
-    is_known = all(facts[value].const is not None for value in wanted)
-    if not (is_known or all(facts[value].const is not None for value in node.inputs)):
+    is_known = _are_known(site, wanted)
+    if not (is_known or _are_known(site, node.inputs)):
         return None
     if node.traits & t.FORWARDS and not node.inputs[0].node.traits & t.CONSTANT:
         return None  # It holds edges for a value that has its own reason to be no constant.
@@ -56,6 +56,13 @@ def _freed(site: Site, value: Value) -> Tensor | None:
     source = value.node
     is_sole = len(value.uses) == 1 and not source.pins & t.KEPT
     return site.facts[value].const if is_sole and source.traits & t.CONSTANT else None
+
+
+def _are_known(site: Site, values: Sequence[Value]) -> bool:
+    for value in values:  # noqa: SIM110 (This runs at every node, and a generator is slow to start.)
+        if site.facts[value].const is None:
+            return False
+    return True
 
 
 def _known(site: Site, values: Sequence[Value]) -> list[Tensor]:
