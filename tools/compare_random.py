@@ -20,16 +20,20 @@ import regraft
 
 def main(count: str, first: str = "0", *packs: str) -> int:
     rules = regraft.load_rules(*packs or ["default"])
-    faults = 0
+    faults = unjudged = 0
     for seed in range(int(first), int(first) + int(count)):
         try:
             fault = random_graphs.fault(seed, rules)
+        except random_graphs.NoOracle as error:
+            unjudged += 1
+            print(f"seed {seed}: TensorFlow cannot run the original: {error}", flush=True)
+            continue
         except Exception as error:
             fault = f"{type(error).__name__}: {str(error)[:300]}"
         if fault:
             faults += 1
             print(f"seed {seed}: {fault}", flush=True)
-    print(f"{faults} of {count} graphs went wrong")
+    print(f"{faults} of {count} graphs went wrong, and {unjudged} could not be judged")
     return int(faults > 0)
 
 

@@ -19,6 +19,7 @@ def test_the_default_pack_keeps_every_answer(seed):
 RARE = {
     "a check in a branch runs only if the branch's result is used": 1255540,
     "a check before a branch runs only if the branch uses its argument": 291,
+    "it does not run for a branch that is inlined, and ignores the argument": 4456,
     "a dead side in a loop waits for an effect before the loop": 160,
 }
 

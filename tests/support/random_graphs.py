@@ -31,6 +31,10 @@ class Sample(NamedTuple):
     feeds: list[dict]  # for one run each
 
 
+class NoOracle(Exception):
+    """TensorFlow cannot run the original graph."""
+
+
 def sample(seed):
     with tf.Graph().as_default() as graph:
         maker = Maker(random.Random(seed))
@@ -47,7 +51,11 @@ def fault(seed, rules):
     optimized = regraft.optimize(case.graph, rules, **ends)
     if again := regraft.optimize(regraft.load(optimized), rules, **ends).journal.rewrites:
         return f"a second run makes more rewrites: {dict(again)}"
-    return difference(run(case.graph, case), run(optimized, case))
+    try:
+        before = run(case.graph, case)
+    except tf.errors.OpError as error:
+        raise NoOracle(error.message.strip().splitlines()[-1]) from error
+    return difference(before, run(optimized, case))
 
 
 def run(graph_def, sample):

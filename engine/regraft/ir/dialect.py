@@ -23,6 +23,7 @@ class Call(NamedTuple):
 
     callee: Graph
     arguments: Sequence[Value]
+    awaited: Sequence[Value]  # the inputs that must have come before any of the callee runs
     runs_every_effect: bool  # else only what the callee's results need
 
 

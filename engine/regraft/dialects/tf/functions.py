@@ -30,17 +30,18 @@ def call(program: Program, node: Node, inputs: Sequence[Fact]) -> Call | None:
         return None
     if any(node.attrs.get(name) for name in _UNITS):
         return None
-    attrs, arguments = node.attrs, node.inputs
+    arguments = awaited = node.inputs
     name, runs_every_effect = plain_callee(node), node.op == traits.CALL
     if name is None and (branch := _branch_taken(node, inputs)):
         name, arguments = branch.name, arguments[1:]
-        runs_every_effect = not attrs.get("_lower_using_switch_merge")
+        runs_every_effect = not node.attrs.get("_lower_using_switch_merge")
+        awaited = awaited if runs_every_effect else awaited[:1]
     callee = program.functions.get(name or "")
     if callee is None or callee.results is None or not _may_dissolve(callee):
         return None
     if len(arguments) != len(callee.parameters) or len(node.outputs) != len(callee.results.inputs):
         return None
-    return Call(callee, list(arguments), runs_every_effect)
+    return Call(callee, list(arguments), list(awaited), runs_every_effect)
 
 
 def plain_callee(node: Node) -> str | None:

@@ -36,7 +36,7 @@ def _inline(site: Site, node: Node) -> Plan | None:
 
 
 def _plan(site: Site, node: Node, call: Call) -> Plan:
-    """A call runs nothing before all its inputs have come, and gives nothing before it is done."""
+    """A call runs nothing before the awaited inputs have come, and gives nothing before it is done."""
     callee, dialect = call.callee, site.dialect
     assert callee.results is not None
     effects = [n for n in callee if must_stay(callee, n) and not n.traits & (t.INPUT | t.RESULTS)]
@@ -48,7 +48,8 @@ def _plan(site: Site, node: Node, call: Call) -> Plan:
 
     plan = Plan(site.draft(node))
     draft = plan.draft
-    start = wiring.edges(site, draft, in_order(site.needs.behind(node)), (), [node])
+    needs = site.needs.of_all([*call.awaited, *node.controls])
+    start = wiring.edges(site, draft, in_order(needs), (), [node])
     if len(start) > 1:
         barrier = dialect.make_barrier(draft)
         barrier.controls, start = dict.fromkeys(start), [barrier]
