@@ -104,6 +104,7 @@ def optimize(
     model: Model,
     choice: Choice,
     *,
+    pack: Pack | None = None,
     detail: Detail = Detail.NODES,
     stop_after: int | None = None,
     progress: Progress | None = None,
@@ -111,9 +112,10 @@ def optimize(
 ) -> Optimized:
     """Rewrites `model` itself; give it a copy to keep the original.
 
+    `pack` is that of `choice`, if it has been loaded already.
     Freezing, cutting and pinning count as rewrites, but `stop_after` never leaves them out.
     """
-    pack = choice.pack(model.dialect.name)
+    pack = pack or choice.pack(model.dialect.name)
     journal = Journal({"model": str(model.path), "dialect": model.dialect.name})
     run = Run(pack, Recorder(journal, detail), model.node_count, model.size)
     model, notes = prepare(model, choice, run)

@@ -50,10 +50,13 @@ def run(arguments: Namespace) -> int:
     nodes, bytes_read = model.node_count, model.size
     original = model.copy() if arguments.verify else None
     ops_before = records.ops(arguments, model)
+    with phase("load rules"):
+        pack = choice.pack(model.dialect.name)
     with phase("rewrite"), terminal.progress_bar("rewriting") as progress:
         result = optimize(
             model,
             choice,
+            pack=pack,
             detail=records.detail(arguments),
             stop_after=arguments.stop_after,
             progress=progress,

@@ -36,7 +36,7 @@ def _inline(site: Site, node: Node) -> Plan | None:
 
 
 def _plan(site: Site, node: Node, call: Call) -> Plan:
-    """A call runs nothing before the awaited inputs have come, and gives nothing before it is done."""
+    """A call runs nothing before what it awaits has come, and gives nothing before it is done."""
     callee, dialect = call.callee, site.dialect
     assert callee.results is not None
     effects = [n for n in callee if must_stay(callee, n) and not n.traits & (t.INPUT | t.RESULTS)]
