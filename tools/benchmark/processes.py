@@ -1,0 +1,67 @@
+"""Running regraft and Grappler as whole processes, and measuring them from outside."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).parent
+CACHE = HERE.parents[1] / "build" / "benchmark"
+QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # at the peak
+    printed: Any  # None if it ran out of time
+
+
+def python(*arguments, patience=3600):
+    command, environment = [sys.executable, *map(str, arguments)], os.environ | QUIET
+    with (CACHE / "stderr.txt").open("w") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=environment)
+    (timer := threading.Timer(patience, process.kill)).start()
+    printed = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    timer.cancel()
+    if status and seconds < patience:
+        sys.exit(f"{' '.join(command)} failed; see {log.name}")
+    return Cost(seconds, usage.ru_maxrss / 1024, None if status else json.loads(printed or "{}"))
+
+
+def built(script, *arguments):
+    """The graph that a script makes. It is kept for the next run."""
+    path = CACHE / f"{'_'.join(map(str, arguments))}.pb"
+    if not path.with_suffix(".json").exists():
+        python(HERE / script, *arguments, path)
+    return path
+
+
+def output(model, tool):
+    return model.with_suffix(f".{tool}.pb")
+
+
+def regraft(model, *flags, pack="default"):
+    ends = json.loads(model.with_suffix(".json").read_text())
+    fetch = (f"--fetch={name}" for name in (*ends["fetch"], *ends["setup"]))
+    files = (model, "-o", output(model, pack))
+    return python("-m", "regraft", "optimize", *files, *fetch, "--json", "--pack", pack, *flags)
+
+
+def grappler(model, **limits):
+    return python(HERE / "peer.py", "grappler", model, output(model, "grappler"), **limits)
+
+
+def in_turns(rounds, *jobs):
+    """All the costs of each job. They take turns, so that a busy spell slows all alike."""
+    return list(zip(*([job() for job in jobs] for _ in range(rounds)), strict=True))
+
+
+def least(costs):
+    return min(cost.seconds for cost in costs)
