@@ -2,8 +2,8 @@
 
     python tools/mutate_rules.py [--share 0.25] [--dialect tf|hlo] [--only RULE]
 
-A mutant drops a tag, drops a condition, swaps two operands or changes a number. Whether it is
-really wrong is not for the refuter to say:
+A mutant drops a tag, drops a condition, swaps two operands of one type or changes a number.
+Whether it is really wrong is not for the refuter to say:
 
 - A catch counts only if TensorFlow or XLA, run on the counterexample, shows the difference too.
 - Every other mutant counts as wrong and missed, unless harmless_mutants.txt says why it is right.
@@ -15,6 +15,7 @@ import argparse
 import copy
 import zlib
 from collections import Counter, defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,8 +69,9 @@ def mutants(rule):
         return
     for tag in tags.parts:
         others = ", ".join(other.text for other in tags.parts if other is not tag)
-        span = tags.parts[0].start, tags.parts[-1].end
-        yield Mutant(rule, "drop a tag", f"without {tag.text}", *span, others)
+        text = rule.scope.source.text
+        span = text.rindex("[", 0, tag.start), text.index("]", tag.end) + 1
+        yield Mutant(rule, "drop a tag", f"without {tag.text}", *span, others and f"[{others}]")
     if "semantic" not in rule.tags:
         seen = Counter()
         for mutant in (*_dropped(rule, body), *_swapped(rule, body), *_changed(rule, body)):
@@ -88,12 +90,12 @@ def _dropped(rule, body):
 
 
 def _swapped(rule, body):
-    """The first two inputs of an op, unless it commutes."""
+    """The first two inputs of an op, if they are of one type and do not commute."""
     text = rule.scope.source.text
     for call in body.walk():
         inputs = [part for part in call.parts if part.kind not in ("keyword", "rest", "star")]
         op = rule.scope.op(call.text) if call.kind == "call" else None
-        if op and len(inputs) > 1 and not op.traits & COMMUTES:
+        if op and len(inputs) > 1 and not op.traits & COMMUTES and _starts_alike(op):
             a, b = inputs[:2]
             first, between, second = (
                 text[a.start : a.end],
@@ -105,6 +107,11 @@ def _swapped(rule, body):
                 yield Mutant(
                     rule, "swap operands", change, a.start, b.end, second + between + first
                 )
+
+
+def _starts_alike(op):
+    types = [(arg.dtype, arg.type_attr) for arg in op.inputs[:2] if not arg.is_run]
+    return len(types) == 2 and types[0] == types[1]
 
 
 def _changed(rule, body):
@@ -141,8 +148,11 @@ def verdict(mutant, harmless):
     tests, rule.examples = rule.examples, []
     for caught in ("caught", "caught with tests"):
         finding = refute(rule, advises=False)
-        if finding.counterexample and is_confirmed(rule, finding.counterexample):
-            return caught
+        # The runtime may lack a kernel for one counterexample, as for channels first on a CPU.
+        others = (refute(rule, seed, advises=False) for seed in range(1, 6))
+        for found in chain([finding], others) if finding.counterexample else ():
+            if found.counterexample and is_confirmed(rule, found.counterexample):
+                return caught
         rule.examples = tests
     if mutant.key in harmless:
         return "harmless"

@@ -241,6 +241,8 @@ def _require_dialect(pack: Pack, dialect: str) -> Pack:
 
 def _dialect(declared: list[Syntax]) -> str:
     for name in declared:
+        if name is not declared[0]:
+            raise Mistake(name, "dialect", "a pack is of one dialect")
         if name.text not in dialects.NAMES:
             message = f"unknown dialect `{name.text}`; there are {' and '.join(dialects.NAMES)}"
             raise Mistake(name, "dialect", message)
@@ -256,4 +258,4 @@ def _is_in_definition(source: Source, at: Span) -> bool:
 def _opening_comment(source: Source) -> str:
     """A rule file's description is the first line of the plain comment that opens it."""
     line = source.text.partition("\n")[0]
-    return line[1:].strip() if line.startswith("# ") else ""
+    return line[1:].strip() if line[:1] == "#" and line[1:2].isspace() else ""

@@ -28,7 +28,6 @@ from regraft.lang.rule import Rule
 
 _MOST_CALLS = 60  # tried for one specimen, so that a recursive pattern comes to an end
 _TRIES = 3  # at each node
-_MOST_ELEMENTS = 4096
 
 
 class Scale(NamedTuple):
@@ -50,6 +49,7 @@ class Drawing:
         self._steps: list[Step] = []
         self._known: dict[Value, Any] = {}
         self._theme = rng.choice(elements.TAME * 2 + elements.AWKWARD)  # of the constants
+        self._has_weights = rng.random() < 0.2  # Then all inputs but the first are constants.
         self._calls = 0
 
     def specimen(self, case: Case) -> Specimen:
@@ -112,7 +112,9 @@ class Drawing:
                 return self._chosen(np.broadcast_to(element, wish.shape), wish)
             element = self.datum(pattern.element, element)
             return self._chosen(np.broadcast_to(element, wish.shape), wish, is_fixed=False)
-        return self._leaf(wish, self.rng.random() < (0.1 if wish.elements is None else 0.85))
+        is_weight = self._has_weights and bool(self._steps)
+        chance = 0.85 if wish.elements is not None else 1 if is_weight else 0.1
+        return self._leaf(wish, self.rng.random() < chance)
 
     def forget(self, names: Any) -> None:
         self.bindings = {key: value for key, value in self.bindings.items() if key not in names}
@@ -193,8 +195,6 @@ class Drawing:
         return self._add(Leaf(wish.name, tensor, is_const, is_fixed)), 0
 
     def _draw(self, dtype: DType, shape: Sequence[int], is_const: bool = True) -> Tensor:
-        if np.prod(shape) > _MOST_ELEMENTS:
-            raise Misfit
         return elements.draw(self.rng, dtype, shape, self._theme if is_const else "positive")
 
     def _add(self, step: Step) -> int:

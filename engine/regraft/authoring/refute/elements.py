@@ -18,6 +18,7 @@ from regraft.ir.tensor import Tensor
 TAME = ("ordinary", "positive", "round", "wide")
 AWKWARD = ("special", "extreme")
 
+_MOST_ELEMENTS = 4096
 _ROUND = (0, 0, 1, 1, -1, 2, 2, -2, 3, 4, 6, 8)
 _FRACTIONS = (-0.0, -0.0, 0.5, -0.5, 0.25, 1.5, 2.5)
 _SPECIAL = (math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0)
@@ -27,6 +28,8 @@ _TEXTS = (b"", b"a", b"B", b"ab ", b"0")
 def draw(rng: Random, dtype: DType, shape: Sequence[int], theme: str) -> Tensor:
     if not dtype.numpy_name:
         raise ValueError(f"there are no values of type {dtype}")
+    if math.prod(max(size, 1) for size in shape) > _MOST_ELEMENTS:
+        raise ValueError("a specimen must be small")
     element = _source(rng, dtype, theme)
     items = [element() for _ in range(math.prod(shape))]
     with np.errstate(all="ignore"):

@@ -42,7 +42,10 @@ def bits(on: Evaluator, x: Any) -> int:
 
 @inspector("cast(value, type)", "`value` converted, as NumPy would. `i64(value)` is short for it.")
 def cast(on: Evaluator, value: Any, to: Any) -> Any:
-    return values.array(on.data(value)).astype(dtype(on, to).numpy)
+    array, wanted = values.array(on.data(value)), dtype(on, to)
+    if array.dtype.kind == "c" and wanted.kind != "complex":
+        raise TypeError(f"a complex number is no {wanted}")
+    return array.astype(wanted.numpy)
 
 
 @inspector("lowest(x)", "The least value of its type: `-inf` for a float.")
