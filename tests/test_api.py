@@ -1,5 +1,8 @@
 """The Python API at work. test_surface.py pins its names."""
 
+import subprocess
+import sys
+
 import pytest
 import tensorflow as tf
 from support import listings, tf_files
@@ -52,3 +55,20 @@ def test_what_a_runtime_lacks_is_lowered():
     graph = tf_files.graph_def(listings.graph_text("x = Placeholder [2]\n y = Square x"))
     lowered = regraft.optimize(graph, only_ops=["Placeholder", "Mul"])
     assert tf_files.ops_of(lowered) == ["Placeholder", "Mul"]
+
+
+SHARING_A_PROCESS = """
+import regraft
+{}
+model = regraft.optimize({!r}).model
+import tensorflow as tf
+model.save("out.pb")
+graph = tf.compat.v1.GraphDef.FromString(open("out.pb", "rb").read())
+print(model.node_count, len(regraft.optimize(graph).node))
+"""
+
+
+@pytest.mark.parametrize("first", ["import tensorflow", ""], ids=["tensorflow", "regraft"])
+def test_either_library_may_be_used_first(path, tmp_path, first):
+    command = [sys.executable, "-c", SHARING_A_PROCESS.format(first, str(path))]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "2 2\n"

@@ -112,6 +112,8 @@ class _Search:
         return Finding(self.graphs, Counterexample(*found, remedy))
 
     def _unbuilt(self) -> str:
+        if self.rule.builtin:
+            return "it is built in, and none of the graphs that were drawn has work for it"
         ops = sorted(self.rule.root_ops or ())
         if ops and not any(map(self.rule.scope.dialect.op, ops)):
             return f"there is no kernel for {ops[0]}"
