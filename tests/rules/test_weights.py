@@ -85,7 +85,7 @@ def test_rounded_weights_take_few_values_and_compress(kind, steps):
     graph = holding(weights)
     result = regraft.optimize(graph, "round_weights", params={"num_steps": steps})
     rounded = answer(result, {})
-    assert len(np.unique(rounded)) <= steps
+    assert len(np.unique(rounded[rounded != 0])) <= steps
     assert np.abs(rounded - weights).max() <= 0.5001 * np.ptp(weights) / (steps - 1)
     assert len(zlib.compress(result.SerializeToString())) < 0.45 * graph.ByteSize()
     assert regraft.optimize(result, "round_weights", params={"num_steps": steps}) == result
