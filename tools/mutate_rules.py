@@ -5,7 +5,7 @@
 A mutant drops a tag, drops a condition, swaps two operands of one type or changes a number.
 Whether it is really wrong is not for the refuter to say:
 
-- A catch counts only if TensorFlow or XLA, run on the counterexample, shows the difference too.
+- A catch counts only if TensorFlow or XLA, shows a difference too.
 - Every other mutant counts as wrong and missed, unless harmless_mutants.txt says why it is right.
 
 Each is tried with its `test` lines removed, and if it survives, again with them.
@@ -153,10 +153,14 @@ def verdict(mutant, harmless):
         for found in chain([finding], others) if finding.counterexample else ():
             if found.counterexample and is_confirmed(rule, found.counterexample):
                 return caught
+        if finding.counterexample and refute(rule, 0, real_runtime, advises=False).counterexample:
+            return caught
         rule.examples = tests
     if mutant.key in harmless:
         return "harmless"
-    return "unconfirmed" if finding.counterexample else "missed"
+    if finding.counterexample:
+        return "unconfirmed"
+    return "missed" if finding.graphs else "unexercised"
 
 
 def main():
@@ -180,7 +184,7 @@ def main():
     counts["all"] = sum(counts.values(), Counter())
     for kind, found in counts.items():
         caught = found["caught"] + found["caught with tests"]
-        wrong = caught + found["missed"] + found["unconfirmed"]
+        wrong = caught + found["missed"] + found["unexercised"] + found["unconfirmed"]
         print(f"{kind}: {caught} of {wrong} wrong mutants caught; {dict(found)}")
     return int(caught < 0.9 * wrong)
 

@@ -240,6 +240,12 @@ add("Conv2DBackpropInput", i([7, 8]), f(1, 1, 3, 3), IMAGES, padding="SAME", err
 for size in ([3, 13], [14, 1], [7, 8]):
     for mode in ({}, {"align_corners": True}, {"half_pixel_centers": True}):
         add("ResizeBilinear ResizeNearestNeighbor", IMAGES[:1], i(size), **mode)
+BORDER = i([[0, 0], [1, 2], [2, 0], [0, 0]])
+for mirror, padding in (("REFLECT", "SAME"), ("SYMMETRIC", "VALID")):
+    mode = {"mode": mirror, "padding": padding, "strides": (1, 2, 2, 1), "error": SUMMED}
+    add("FusedPadConv2D", IMAGES[:1], BORDER, f(3, 2, 3, 4), **mode)
+    mode["resize_align_corners"] = padding == "SAME"
+    add("FusedResizeAndPadConv2D", IMAGES[:1], i([9, 5]), BORDER, f(3, 2, 3, 4), **mode)
 
 # Layers.
 

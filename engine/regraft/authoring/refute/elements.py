@@ -65,7 +65,8 @@ def _extremes(dtype: DType) -> tuple[float, ...]:
     """The ends of the range, a denormal, what overflows when squared, and where integers end."""
     info = limits_of(dtype)
     most, least, whole = float(info.max), float(info.tiny), 2 / float(info.eps)
-    return (most, most / 2, least, least / 4, 2 * most**0.5, least**0.5 / 64, whole, whole - 1, 100)
+    ends = (most, most / 2, 2 / least, least, least / 4)
+    return (*ends, 2 * most**0.5, least**0.5 / 64, whole, whole - 1, 100)
 
 
 @cache

@@ -62,8 +62,7 @@ class Judge:
         if "finite" in tags:
             return self._is_strained or not all(np.isfinite(x).all() for _, x in self._floats)
         is_infinite = any(np.isinf(x).any() for _, x in self._floats)
-        is_held = "reassociates" not in tags and self._only_the_data_is_infinite
-        return self._is_strained or (is_infinite and not is_held)
+        return self._is_strained or (is_infinite and not self._only_the_data_is_infinite)
 
     def _wrong(self, old: Tensor, new: Tensor, tags: Collection[str]) -> Any:
         if old.dtype.kind not in ("float", "complex"):

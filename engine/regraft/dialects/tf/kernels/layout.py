@@ -78,7 +78,7 @@ def _padded_shape(x: Array, widths: Sequence[Sequence[int]]) -> list[int]:
 
 
 @kernel("MirrorPad", ANY, INDEX)
-def _mirror_pad(attrs: Attributes, x: Array, paddings: Array) -> Array:
+def mirror_pad(attrs: Attributes, x: Array, paddings: Array) -> Array:
     widths = pairs(paddings, x.ndim)
     edge = {"REFLECT": 1, "SYMMETRIC": 0}[attrs["mode"]]
     require(x.ndim <= _MIRROR_PAD_RANK)

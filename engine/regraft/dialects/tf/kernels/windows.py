@@ -102,7 +102,7 @@ class _Window:
 
 @kernel("Conv2D", FLOAT | INT32, SAME)
 @kernel("Conv3D", FLOAT, SAME)
-def _convolution(attrs: Attributes, x: Array, filters: Array) -> Array:
+def convolution(attrs: Attributes, x: Array, filters: Array) -> Array:
     *sizes, depth, channels = filters.shape
     window = _Window(attrs, x, sizes)
     groups, left_over = divmod(window.image.shape[-1], depth)
