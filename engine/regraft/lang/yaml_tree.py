@@ -27,6 +27,8 @@ def parse(text: str) -> Syntax:
         problem = str(error.problem)
         if "mapping values are not allowed" in problem:
             problem += "; put quotes around a value that holds `: `"
+        elif "'\\t'" in problem:
+            problem = "YAML allows no tab here; use spaces"
         raise Mistake(Syntax("", "", (), at, at + 1), "yaml", problem) from None
     except yaml.reader.ReaderError as error:
         place = Syntax("", "", (), error.position, error.position + 1)

@@ -48,7 +48,7 @@ class Drawing:
         self._params = params
         self._steps: list[Step] = []
         self._known: dict[Value, Any] = {}
-        self._theme = rng.choice(elements.TAME * 2 + elements.AWKWARD)  # of the constants
+        self._constant_theme = rng.choice(elements.TAME * 2 + elements.AWKWARD + elements.SCALES)
         self._has_weights = rng.random() < 0.2  # Then all inputs but the first are constants.
         self._calls = 0
 
@@ -195,7 +195,9 @@ class Drawing:
         return self._add(Leaf(wish.name, tensor, is_const, is_fixed)), 0
 
     def _draw(self, dtype: DType, shape: Sequence[int], is_const: bool = True) -> Tensor:
-        return elements.draw(self.rng, dtype, shape, self._theme if is_const else "positive")
+        return elements.draw(
+            self.rng, dtype, shape, self._constant_theme if is_const else "positive"
+        )
 
     def _add(self, step: Step) -> int:
         node = self._bench.add(step)

@@ -17,6 +17,8 @@ from regraft.ir.tensor import Tensor
 # `ordinary` and `positive` hold no zero, so that integers can be divided by them.
 TAME = ("ordinary", "positive", "round", "wide")
 AWKWARD = ("special", "extreme")
+# Rules about scaling often ask for a power of two, and go wrong at the ends of the range.
+SCALES = ("binary",)
 
 _MOST_ELEMENTS = 4096
 _ROUND = (0, 0, 1, 1, -1, 2, 2, -2, 3, 4, 6, 8)
@@ -55,6 +57,11 @@ def _float(rng: Random, dtype: DType, theme: str) -> float:
     if theme == "special" and rng.random() < 0.85:
         return rng.choice(_SPECIAL)
     sign = 1 if theme == "positive" or rng.random() < 0.5 else -1
+    if theme == "binary":
+        lowest, highest = limits_of(dtype).minexp, limits_of(dtype).maxexp - 1
+        return sign * math.pow(
+            2, rng.choice((lowest, highest, -1, 1, rng.randint(lowest, highest)))
+        )
     if theme == "extreme" and rng.random() < 0.75:
         return sign * rng.choice(_extremes(dtype))
     return sign * math.pow(2, rng.uniform(-10, 10) if theme == "wide" else rng.uniform(-2.5, 2))
