@@ -6,8 +6,9 @@ NESTING = 64  # of a rule, a YAML document or an attribute
 INCLUDE_DEPTH = 32
 YAML_NODES = 200_000  # with every alias expanded
 RULE_CASES = 4096  # what the `for` clauses of one rule expand to
-MATCH_STEPS = 500_000  # of backtracking at one node, on top of what the graph's size explains
+MATCH_STEPS = 500_000  # of backtracking at one node
 EVALUATION_STEPS = 1_000_000  # of the expressions of one match
+STEPS_PER_EDGE = 64  # of either kind, that each edge at the matched nodes adds
 COMPUTED_ELEMENTS = 2**26  # of an array that a rule computes, unless an operand is as large
 COMPUTED_ITEMS = 2**20  # of a list, range or string that a rule computes
 

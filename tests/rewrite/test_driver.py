@@ -4,6 +4,8 @@ import pytest
 from support.listings import optimized
 
 import regraft
+from regraft import limits
+from regraft.dialects.tf import forms
 
 CANCEL = "rule cancel: Neg(Neg(x)) -> x"
 
@@ -118,3 +120,13 @@ def test_endless_backtracking_is_refused(tmp_path):
 def test_a_huge_value_is_refused(tmp_path, size):
     with pytest.raises(regraft.LimitError, match=r"rule `own\.r`"):
         optimized(tmp_path, chain("Neg", 1), f"rule r: Neg(x) where all({size} > 0) -> Abs(x)")
+
+
+def test_the_limits_on_one_match_leave_room_for_its_inputs(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "EVALUATION_STEPS", 100)
+    monkeypatch.setattr(forms, "MOST_OUTPUTS", 100)
+    listing = f"x = Placeholder [2]\n sum = AddN {'x ' * 500}"
+    rule = "AddN(x, *xs) where all([y == x for y in xs]) -> Neg(x)"
+    assert optimized(tmp_path, listing, rule)[1][-1] == "sum = Neg x"
+    with pytest.raises(regraft.RegraftError, match="more than 100 steps"):
+        optimized(tmp_path, listing, rule.replace("y == x", "all([y == z for z in xs])"))

@@ -29,6 +29,12 @@ def explain(failure: Exception) -> str:
     return f"{failure} is not known" if isinstance(failure, NotKnown) else str(failure)
 
 
+def _edges(bound: Any) -> int:
+    if type(bound) is Value:
+        return len(bound.node.inputs) + len(bound.uses)
+    return len(bound) if is_list(bound) else 0
+
+
 class Evaluator:
     """Evaluates the expressions of one match, each `let` at most once."""
 
@@ -41,12 +47,20 @@ class Evaluator:
         self.realize: Callable[[Any], Value] | None = None  # builds a sketch that is asked about
         self._lets: dict[int, Any] = {}
         self._steps = 0
+        self._allowance: int | None = None
 
     def __call__(self, expr: Expr) -> Any:
         self._steps += 1
         if self._steps > limits.EVALUATION_STEPS:
-            raise LimitError(f"it takes more than {limits.EVALUATION_STEPS} steps to evaluate")
+            self._check_allowance()
         return _KINDS[expr.kind](self, expr)
+
+    def _check_allowance(self) -> None:
+        """A match among a great many edges may take long, but only in proportion to them."""
+        if self._allowance is None:
+            self._allowance = limits.STEPS_PER_EDGE * sum(map(_edges, self.bindings.values()))
+        if self._steps > limits.EVALUATION_STEPS + self._allowance:
+            raise LimitError(f"it takes more than {limits.EVALUATION_STEPS} steps to evaluate")
 
     def holds(self, expr: Expr) -> bool:
         """An array holds if all its elements do; but two arrays differ if any elements do."""

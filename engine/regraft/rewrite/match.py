@@ -43,7 +43,6 @@ from regraft.rewrite.goals import (
 )
 
 _FAIL: Goals = ()
-_STEPS_PER_INPUT = 64
 
 
 class Matcher:
@@ -202,7 +201,7 @@ class Matcher:
             rest = (Controls(pattern.controls), node, below, rest)
         if node not in self._entered:  # A large match may take long; only going back is limited.
             self._entered.add(node)
-            self._budget += _STEPS_PER_INPUT * len(inputs)
+            self._budget += limits.STEPS_PER_EDGE * len(inputs)
         goals: Goals = (pattern.inputs, inputs, below, rest)
         if node.traits & COMMUTES and len(inputs) == 2 and inputs[0] is not inputs[1]:
             goals = (Swap((pattern.inputs, inputs[::-1], below, rest)), subject, path, goals)
@@ -249,7 +248,7 @@ class Matcher:
             level = [value for user in users for value in user.outputs]
         if shared and shared.node not in self._entered:
             self._entered.add(shared.node)
-            self._budget += _STEPS_PER_INPUT * len(found)
+            self._budget += limits.STEPS_PER_EDGE * len(found)
         found.pop(node_of(first), None)
         for node in reversed(found):
             for subject in reversed(subjects_of(node)):
@@ -350,7 +349,7 @@ class Matcher:
         while collected:
             own, collected = collected
             elements.append(own)
-        self._budget -= len(elements) // _STEPS_PER_INPUT
+        self._budget -= len(elements) // limits.STEPS_PER_EDGE
         for one, many in goal.run.collects:
             if not self._assign(many, tuple(own[one] for own in reversed(elements)), None):
                 return _FAIL

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from sys import intern
 
+from regraft import limits
 from regraft.dialects.tf import attributes, registry, traits, wire
 from regraft.dialects.tf.attributes import ATTR, Entry
 from regraft.dialects.tf.records import File, Form
@@ -13,7 +14,7 @@ from regraft.ir.attrs import Attrs, Callee, ShapeAttr
 from regraft.ir.ops import Arg, Op
 from regraft.ir.traits import KEPT, RIGID
 
-MOST_PORTS = 2**18  # inputs or outputs of one node
+MOST_OUTPUTS = 2**18  # of one node; unlike its inputs, they take no room in the file
 OUTPUT_SHAPES = "_output_shapes"
 
 _NAME, _OP, _INPUT, _DEVICE = (number << 3 | wire.DELIMITED for number in range(1, 5))
@@ -134,20 +135,24 @@ class NodeDecoder:
         form = Form(intern(name), op, attrs, tuple(entries.values()), pins=pins)
         if op is None:
             return form._replace(traits=traits.unknown_traits(name, attrs))
-        inputs, outputs = port_count(op.inputs, attrs), port_count(op.outputs, attrs)
+        inputs, outputs = port_counts(op, attrs)
         if outputs is None or not _kinds_fit(op, written):
             return form._replace(outputs=outputs or 1, traits=traits.OF_UNKNOWN)
         return form._replace(inputs=inputs, outputs=outputs, traits=traits.node_traits(op, attrs))
 
 
-def port_count(args: Sequence[Arg], attrs: Attrs) -> int | None:
-    """How many inputs or outputs `args` come to. None if an attribute that says so is missing."""
+def port_counts(op: Op, attrs: Attrs) -> tuple[int | None, int | None]:
+    """How many inputs and outputs a node has. None if an attribute that says so is missing."""
+    return _count(op.inputs, attrs, limits.MODEL_BYTES), _count(op.outputs, attrs, MOST_OUTPUTS)
+
+
+def _count(args: Sequence[Arg], attrs: Attrs, most: int) -> int | None:
     total = 0
     for arg in args:
         count = run_length(arg, attrs)
         if count is None:
             return None
-        if not 0 <= count <= MOST_PORTS:
+        if not 0 <= count <= most:
             raise Invalid(f"`{arg.count_attr or arg.types_attr}` cannot be {count}")
         total += count
     return total

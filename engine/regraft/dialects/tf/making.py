@@ -49,7 +49,7 @@ def make(draft: Draft, op: Op, inputs: Sequence[Value], given: Mapping[str, Any]
         written.update({k: value for k, value in draft.root.attrs.items() if k in PLACEMENT})
     attrs = Attrs(written, op.defaults)
     try:
-        wanted, outputs = (forms.port_count(args, attrs) for args in (op.inputs, op.outputs))
+        wanted, outputs = forms.port_counts(op, attrs)
     except Invalid as error:
         raise Refusal("where", f"in {op.name}, {error}") from error
     if wanted not in (None, len(inputs)):

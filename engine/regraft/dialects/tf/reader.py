@@ -86,7 +86,7 @@ class _GraphReader:
         self._file = file
         self._decode = forms.NodeDecoder(file).decode
         # A few bytes can claim any number of outputs, and each takes memory.
-        self._spare_outputs = 4 * forms.MOST_PORTS + len(file.data) // 8
+        self._spare_outputs = 4 * forms.MOST_OUTPUTS + len(file.data) // 8
 
     def main(self, fields: list[Field]) -> Graph:
         graph = Graph("", Scope(self._file))
