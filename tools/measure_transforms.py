@@ -1,4 +1,4 @@
-"""Measure `opencv` and the weight packs on a frozen image model, for docs/transforms.md.
+"""Measure `opencv` and the weight packs on a frozen image model, for docs/figures.md.
 
     python tools/measure_transforms.py model.pb --input x --shape 2,96,96,3 --fetch Identity
 

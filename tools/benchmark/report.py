@@ -1,6 +1,6 @@
 """Measure regraft beside Grappler, and put the tables and the plot in docs/figures.md.
 
-It takes about half an hour, and needs an idle machine with 8 GB of memory.
+It takes about 40 minutes, and needs an idle machine with 8 GB of memory.
 """
 
 import argparse
