@@ -21,6 +21,8 @@ RARE = {
     "a check before a branch runs only if the branch uses its argument": 291,
     "it does not run for a branch that is inlined, and ignores the argument": 4456,
     "a dead side in a loop waits for an effect before the loop": 160,
+    "a loop does not wait for an effect behind an argument that it ignores": 18976,
+    "a check runs if only the side that is not taken reads it": 24189,
 }
 
 

@@ -103,8 +103,10 @@ def _natural_heir(plan: Plan, move: Move) -> Node | None:
 def _would_crowd(move: Move, waits: int) -> bool:
     """Whether users cannot inherit control inputs, or would have far more edges than before."""
     users = [user for old in move.values for user in old.uses]
-    if waits and any(user.traits & (t.JOIN | t.RESULTS) for user in users):
-        return True  # A join ignores their deadness, and a caller would not wait for them.
+    # A join ignores their deadness, and a caller would not wait for them. A lazy call would wait
+    # for them even if it ignored that argument.
+    if waits and any(user.traits & (t.JOIN | t.RESULTS | t.LAZY) for user in users):
+        return True
     return waits > _MOST_INHERITED or waits * len(users) > 4 * (waits + len(users))
 
 

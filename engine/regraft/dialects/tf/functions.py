@@ -11,7 +11,7 @@ from regraft.ir import traits as t
 from regraft.ir.attrs import Callee
 from regraft.ir.dialect import Call
 from regraft.ir.facts import Fact
-from regraft.ir.graph import Graph, Node
+from regraft.ir.graph import Graph, Node, Value
 from regraft.ir.model import Program
 from regraft.ir.walk import reachable
 
@@ -35,13 +35,29 @@ def call(program: Program, node: Node, inputs: Sequence[Fact]) -> Call | None:
     if name is None and (branch := _branch_taken(node, inputs)):
         name, arguments = branch.name, arguments[1:]
         runs_every_effect = not node.attrs.get("_lower_using_switch_merge")
-        awaited = awaited if runs_every_effect else awaited[:1]
+        awaited = awaited if runs_every_effect else _switched(program, node, name)
     callee = program.functions.get(name or "")
     if callee is None or callee.results is None or not _may_dissolve(callee):
         return None
     if len(arguments) != len(callee.parameters) or len(node.outputs) != len(callee.results.inputs):
         return None
     return Call(callee, list(arguments), list(awaited), runs_every_effect)
+
+
+def _switched(program: Program, node: Node, taken: str) -> list[Value]:
+    """A lowered branch also runs its selector, and whatever the sides not taken would read."""
+    awaited = dict.fromkeys(node.inputs[:1])
+    for name in node.attrs.callees:
+        other = program.functions.get(name)
+        if name == taken or other is None or other.results is None:
+            continue
+        results = zip(node.outputs, other.results.inputs, strict=False)
+        read = reachable(
+            [new.node for old, new in results if old.uses or old.fetched], Node.sources
+        )
+        arguments = zip(other.parameters, node.inputs[1:], strict=False)
+        awaited.update((argument, None) for parameter, argument in arguments if parameter in read)
+    return list(awaited)
 
 
 def plain_callee(node: Node) -> str | None:
