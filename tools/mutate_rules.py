@@ -5,7 +5,7 @@
 A mutant drops a tag, drops a condition, swaps two operands of one type or changes a number.
 Whether it is really wrong is not for the refuter to say:
 
-- A catch counts only if TensorFlow or XLA, shows a difference too.
+- A catch counts only if TensorFlow or XLA shows a difference too.
 - Every other mutant counts as wrong and missed, unless harmless_mutants.txt says why it is right.
 
 Each is tried with its `test` lines removed, and if it survives, again with them.

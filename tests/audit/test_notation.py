@@ -8,7 +8,6 @@ from support import listings
 
 from regraft import dialects
 from regraft.audit import notation
-from regraft.cli.main import main
 from regraft.ir.traits import PSEUDO
 from regraft.lang.loader import Loader
 from regraft.rewrite import examples
@@ -61,11 +60,10 @@ def test_every_instruction_of_a_module():
 
 
 @pytest.fixture
-def regraft(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def regraft(tmp_path, command_line):
     listing = "x = Placeholder [2]\ntwo = Const 2\nrule = Mine x\ny = Mul rule two\nz = Sub y y"
     listings.write(tmp_path / "in.pbtxt", listing)
-    return lambda line: (main(line.split()), *capsys.readouterr())
+    return command_line
 
 
 def test_the_depth(regraft, tmp_path):

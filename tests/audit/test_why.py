@@ -6,7 +6,6 @@ import pytest
 from support import listings
 
 from regraft.audit.why import why
-from regraft.cli.main import main
 from regraft.dialects.tf.samples import as_model
 from regraft.lang import loader
 from regraft.rewrite import examples
@@ -91,8 +90,7 @@ LISTING = """
 
 
 @pytest.fixture
-def regraft(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def regraft(tmp_path, command_line):
     listings.write(tmp_path / "in.pbtxt", LISTING)
     (tmp_path / "own.rules").write_text(
         "rule first: Mul(x, 1) -> x\nrule second: Mul(x, ones) -> x\nrule none: Tan(x) -> x\n"
@@ -100,7 +98,7 @@ def regraft(tmp_path, monkeypatch, capsys):
     )
 
     def run(line):
-        status, (out, err) = main(line.split()), capsys.readouterr()
+        status, out, err = command_line(line)
         return status, "\n".join(" ".join(row.split()) for row in out.splitlines()), err
 
     return run

@@ -8,8 +8,6 @@ import sys
 import pytest
 from support import listings
 
-from regraft.cli.main import main
-
 LISTING = """
     x = Placeholder [2]
     one = Const 1
@@ -21,11 +19,10 @@ LISTING = """
 
 
 @pytest.fixture
-def regraft(tmp_path, monkeypatch, capsys):
+def regraft(tmp_path, command_line):
     """Runs a command line beside `in.pbtxt`, and gives its status, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
     listings.write(tmp_path / "in.pbtxt", LISTING)
-    return lambda line: (main(line.split()), *capsys.readouterr())
+    return command_line
 
 
 def test_the_summary(regraft):

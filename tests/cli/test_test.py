@@ -4,20 +4,17 @@ import json
 
 import pytest
 
-from regraft.cli.main import main
-
 SQUARE = "rule square:\n    Mul(x, x) -> Square(x)\n"
 
 
 @pytest.fixture
-def regraft(tmp_path, monkeypatch, capsys):
+def regraft(tmp_path, command_line):
     """Runs a command line beside some files, and gives its status, stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
 
     def run(line, **files):
         for name, text in files.items():
             (tmp_path / name.replace("_", ".")).write_text(text, encoding="utf-8")
-        return main(line.split()), *capsys.readouterr()
+        return command_line(line)
 
     return run
 

@@ -48,7 +48,7 @@ class Drawing:
         self._params = params
         self._steps: list[Step] = []
         self._known: dict[Value, Any] = {}
-        self._constant_theme = rng.choice(elements.TAME * 2 + elements.AWKWARD + elements.SCALES)
+        self._constant_theme = rng.choice(elements.TAME + elements.OF_CONSTANTS)
         self._has_weights = rng.random() < 0.2  # Then all inputs but the first are constants.
         self._calls = 0
 

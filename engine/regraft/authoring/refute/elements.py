@@ -18,7 +18,7 @@ from regraft.ir.tensor import Tensor
 TAME = ("ordinary", "positive", "round", "wide")
 AWKWARD = ("special", "extreme")
 # Rules about scaling often ask for a power of two, and go wrong at the ends of the range.
-SCALES = ("binary",)
+OF_CONSTANTS = (*TAME, *AWKWARD, "binary")
 
 _MOST_ELEMENTS = 4096
 _ROUND = (0, 0, 1, 1, -1, 2, 2, -2, 3, 4, 6, 8)

@@ -160,9 +160,7 @@ def _with_other_elements(leaf: Leaf, rng: Random) -> Leaf:
     if dtype.is_integer and tensor.size and rng.random() < (0.8 if leaf.is_fixed else 0.3):
         return leaf._replace(tensor=Tensor.of(_nudged(tensor.array, rng), dtype))
     may_be_a_size = leaf.is_fixed and dtype.is_integer
-    theme = (
-        "round" if may_be_a_size else rng.choice(elements.TAME + elements.AWKWARD + elements.SCALES)
-    )
+    theme = "round" if may_be_a_size else rng.choice(elements.OF_CONSTANTS)
     if tensor.is_splat and rng.random() < 0.7:
         other = elements.draw(rng, dtype, (), theme).reshaped(tensor.shape)
     else:

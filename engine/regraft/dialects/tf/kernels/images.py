@@ -15,12 +15,11 @@ from regraft.dialects.tf.kernels.floats import (
 from regraft.dialects.tf.kernels.layout import mirror_pad
 from regraft.dialects.tf.kernels.operands import vector
 from regraft.dialects.tf.kernels.registry import Attributes, kernel, require, reserve, unsure_if
-from regraft.dialects.tf.kernels.types import INT32, REAL, types
+from regraft.dialects.tf.kernels.types import FLOAT32, INT32, REAL, types
 from regraft.dialects.tf.kernels.windows import convolution
 from regraft.ir.dtypes import Array
 
 _PIXELS = REAL - types("u32 u64")
-_FUSED = types("f32")
 _LONGEST_SIDE = 2**24
 
 
@@ -65,14 +64,14 @@ def _resize_bilinear(attrs: Attributes, x: Array, size: Array) -> Array:
     return image
 
 
-@kernel("FusedPadConv2D", _FUSED, INT32, _FUSED)
+@kernel("FusedPadConv2D", FLOAT32, INT32, FLOAT32)
 def _pad_and_convolve(attrs: Attributes, x: Array, paddings: Array, filters: Array) -> Array:
     """Only for one image, which is all that the `fuse` pack gives it."""
     require(len(x) == 1 and not paddings[[0, 3]].any() and x.shape[3] == filters.shape[2])
     return convolution({**attrs, "data_format": "NHWC"}, mirror_pad(attrs, x, paddings), filters)
 
 
-@kernel("FusedResizeAndPadConv2D", _FUSED, INT32, INT32, _FUSED)
+@kernel("FusedResizeAndPadConv2D", FLOAT32, INT32, INT32, FLOAT32)
 def _resize_pad_and_convolve(attrs: Attributes, x: Array, size: Array, *rest: Array) -> Array:
     mode = {"align_corners": attrs["resize_align_corners"], "half_pixel_centers": False}
     return _pad_and_convolve(attrs, _resize_bilinear(mode, x, size), *rest)
