@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-
-from regraft.cli.main import main
+from support.auditing import Command
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
@@ -25,4 +24,4 @@ settings.load_profile("seeded")
 def command_line(tmp_path, monkeypatch, capsys):
     """Runs one in `tmp_path`, and gives its status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
-    return lambda line: (main(line.split()), *capsys.readouterr())
+    return Command(capsys)
