@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from regraft.audit.why import NearMiss
 from regraft.audit.why.survey import is_candidate, sites_of, survey
 from regraft.ir.attrs import Callee, ShapeAttr
@@ -106,4 +108,5 @@ def _findings(context: Context, pattern: Rule) -> dict[Node, Finding]:
     matcher = Matcher(context.dialect, context.facts, context.params)
     nodes = (node for node in in_execution_order(context.graph) if is_candidate(pattern, node))
     outcomes = (attempt(context, matcher, pattern, pattern.cases, node, ()) for node in nodes)
-    return {found.root: found for found in outcomes if isinstance(found, Finding)}
+    with np.errstate(all="ignore"):
+        return {found.root: found for found in outcomes if isinstance(found, Finding)}

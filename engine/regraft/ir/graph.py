@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -76,7 +76,7 @@ class Node:
         self.inputs = list(inputs)
         self.controls = _NOBODY  # what must have run before this, as an ordered set
         self.followers = _NOBODY  # the nodes that have this among their controls
-        self.outputs = [Value(self, port) for port in range(outputs)]
+        self.outputs = [*map(Value, repeat(self), range(outputs))]
         self.attrs = attrs
         self.device = device
         self.traits = traits
@@ -152,7 +152,7 @@ class Graph:
     @property
     def size(self) -> int:
         """How many nodes it has in a file."""
-        return sum(not node.traits & PSEUDO for node in self)
+        return len([node for node in self if not node.traits & PSEUDO])
 
     def absent(self, add: Callable[[Node], Node] | None = None) -> Value:
         """What stands for an optional input that is left out. `add` takes its node, if new."""
@@ -166,7 +166,8 @@ class Graph:
         if node.traits & RESULTS:
             self.results = node
         _link_inputs(node)
-        _link_controls(node)
+        for source in node.controls:
+            _follow(node, source)
         return node
 
     def remove(self, node: Node) -> None:
@@ -175,7 +176,8 @@ class Graph:
         node.alive = False
         self.edited = True
         _unlink_inputs(node)
-        _unlink_controls(node)
+        for source in node.controls:
+            source.followers.pop(node, None)
 
     def set_inputs(self, node: Node, inputs: Iterable[Value]) -> None:
         _unlink_inputs(node)
@@ -184,10 +186,10 @@ class Graph:
         node.edited = self.edited = True
 
     def set_controls(self, node: Node, controls: Iterable[Node]) -> None:
-        _unlink_controls(node)
-        node.controls = dict.fromkeys(controls) or _NOBODY
-        _link_controls(node)
-        node.edited = self.edited = True
+        for source in node.controls:
+            source.followers.pop(node, None)
+        node.controls = _NOBODY
+        self.swap_controls(node, None, controls)
 
     def swap_controls(self, node: Node, old: Node | None, new: Iterable[Node]) -> None:
         """Make `node` wait for `new` instead of `old`, however many others it waits for."""
@@ -280,17 +282,7 @@ def _unlink_inputs(node: Node) -> None:
         value.uses.pop(node, None)
 
 
-def _link_controls(node: Node) -> None:
-    for source in node.controls:
-        _follow(node, source)
-
-
 def _follow(node: Node, source: Node) -> None:
     if source.followers is _NOBODY:
         source.followers = {}
     source.followers[node] = None
-
-
-def _unlink_controls(node: Node) -> None:
-    for source in node.controls:
-        source.followers.pop(node, None)

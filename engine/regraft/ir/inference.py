@@ -58,20 +58,21 @@ class Facts(dict[Value, Fact]):
         stack = [value]
         while stack:
             node = stack[-1].node
+            inputs = node.inputs
             if stack[-1] in self:
                 stack.pop()
                 continue
-            inputs = node.inputs
             if node.traits & JOIN and _back_edges(node):
                 if self._invariants is None:
                     self._find_invariants()
                     continue
                 inputs = [v for v in inputs if not v.node.traits & NEXT]
-            waiting = [v for v in inputs if v not in self]
-            if waiting:
-                stack += waiting
+            known: list[Any] = [*map(self.get, inputs)]
+            if all(known):
+                self._compute(node, known)
+                stack.pop()
             else:
-                self._compute(node, [self[v] for v in inputs])
+                stack += [v for v in inputs if v not in self]
         return self[value]
 
     def forget(self, nodes: Iterable[Node]) -> None:
@@ -85,9 +86,9 @@ class Facts(dict[Value, Fact]):
 
     def revise(self, old: Value, new: Value, users: Sequence[Node]) -> None:
         """`users` have taken `new` for `old`. Forget what they derived, if that could differ."""
-        derived = [user for user in users if user.outputs and user.outputs[0] in self]
-        if derived and self.get(old) != self[new]:
-            self.forget(derived)
+        for user in users:
+            if user.outputs and user.outputs[0] in self and self.get(old) != self[new]:
+                self.forget([user])
 
     def _compute(self, node: Node, inputs: list[Fact]) -> None:
         facts = [ABSENT] if node.traits & t.ABSENT else self._infer(node, inputs, self.calls)

@@ -60,7 +60,8 @@ class Program:
         return next(name for name in names if name not in self.functions)
 
     def callees(self, graph: Graph) -> list[Graph]:
-        names = dict.fromkeys(name for node in graph for name in node.attrs.callees)
+        nodes = graph if self.functions else ()
+        names = dict.fromkeys(name for node in nodes for name in node.attrs.callees)
         return [self.functions[name] for name in names if name in self.functions]
 
     def callees_first(self) -> list[Graph]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
@@ -11,7 +11,7 @@ from regraft.ir.dialect import Dialect
 from regraft.ir.draft import Draft, Refusal
 from regraft.ir.graph import Graph, Node, Value
 from regraft.ir.inference import Facts
-from regraft.ir.plan import Move, Outcome, Plan
+from regraft.ir.plan import Finder, Move, Outcome, Plan
 
 
 class Order:
@@ -70,7 +70,7 @@ class Order:
     def is_in_loop(self, node: Node) -> bool:
         return False
 
-    def builtin(self, name: str) -> Callable[[Node], Plan | None] | None:
+    def builtin(self, name: str) -> Finder | None:
         """A built-in rule that is about order, set up for one pass; None if it has no work."""
         return None
 
@@ -149,12 +149,10 @@ class Order:
 def _natural_root(plan: Plan, move: Move) -> Node | None:
     """The new node that gives each of the root's outputs at the same port."""
     new_root = next(iter(move.values.values())).node
+    if new_root.alive or any(other.new_root is new_root for other in plan.moves):
+        return None
     fits = all(new.node is new_root and new.port == old.port for old, new in move.values.items())
-    return (
-        new_root
-        if fits and not new_root.alive and all(m.new_root is not new_root for m in plan.moves)
-        else None
-    )
+    return new_root if fits else None
 
 
 def _gains(plan: Plan, root: Node, results: list[Value]) -> bool:

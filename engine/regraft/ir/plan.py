@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from regraft.ir.attrs import Attrs
 from regraft.ir.draft import Draft
 from regraft.ir.graph import Node, Value
+
+_root_of = attrgetter("root")
 
 
 class Move:
@@ -70,12 +73,18 @@ class Plan:
     @property
     def replaced(self) -> dict[Node, None]:
         """As an ordered set, roots first."""
-        return dict.fromkeys([*[move.root for move in self.moves], *self.inner])
+        return dict.fromkeys([*map(_root_of, self.moves), *self.inner])
 
     @property
     def values(self) -> list[tuple[Value, Value]]:
         """Each value that is replaced, with what replaces it."""
-        return [pair for move in self.moves for pair in move.values.items()]
+        pairs: list[tuple[Value, Value]] = []
+        for move in self.moves:
+            pairs += move.values.items()
+        return pairs
+
+
+Finder = Callable[[Node], Plan | None]  # a built-in rule, set up for one pass over a graph
 
 
 class Outcome(NamedTuple):
@@ -85,4 +94,4 @@ class Outcome(NamedTuple):
     added: list[Node]
     edited: list[Node]  # the nodes that stay, with other inputs or attributes
     relieved: list[Node]  # those that lost a user, and stay
-    growth: int  # in the bytes of constants
+    growth: int  # in the bytes of constants, if it added any node

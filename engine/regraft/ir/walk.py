@@ -38,6 +38,9 @@ def post_order(
         if start in seen or start in done:
             continue
         seen.add(start)
+        if seen.issuperset(neighbours(start)):  # Files list their nodes in order, as a rule.
+            order.append(start)
+            continue
         stack = [(start, iter(neighbours(start)))]
         while stack:
             for item in stack[-1][1]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -52,13 +52,16 @@ def _cost(value: Any) -> int:
     return len(value) // _ELEMENTS_PER_STEP if type(value) is str else 0
 
 
-class Sight(NamedTuple):
+class Sight:
     """Where expressions have reached into the graph, so that the gate can guard that too."""
 
-    asked: list[Value]  # for the op or the attributes of their nodes
-    opened: list[Value]  # for the inputs of their nodes
-    beside: list[Value]  # for values that are no inputs of their nodes, such as their users
-    counted: list[Value]  # for how many users they have
+    __slots__ = ("asked", "beside", "counted", "opened")
+
+    def __init__(self) -> None:
+        self.asked: list[Value] = []  # for the op or the attributes of their nodes
+        self.opened: list[Value] = []  # for the inputs of their nodes
+        self.beside: list[Value] = []  # for values that are no inputs, such as their users
+        self.counted: list[Value] = []  # for how many users they have
 
 
 class Maker(Protocol):
@@ -72,12 +75,18 @@ class Maker(Protocol):
 class Evaluator:
     """Evaluates the expressions of one match, each `let` at most once."""
 
-    def __init__(self, facts: Facts, params: Mapping[str, Any], bindings: Bindings) -> None:
+    def __init__(
+        self,
+        facts: Facts,
+        params: Mapping[str, Any],
+        bindings: Bindings,
+        sight: Sight | None = None,
+    ) -> None:
         self.facts = facts
         self.params = params
         self.bindings = bindings
         self.builder: Maker | None = None
-        self.sight = Sight([], [], [], [])
+        self.sight = sight or Sight()
         self._matched = bindings
         self._lets: dict[int, Any] = {}
         self._steps = 0
@@ -110,11 +119,11 @@ class Evaluator:
 
     def holds(self, expr: Expr) -> bool:
         """An array holds if all its elements do; but two arrays differ if any elements do."""
-        if expr.value == ("!=",) and expr.kind == "comparison":
-            return not truth(self._compare(("==",), expr.parts))
-        if expr.kind == "not":
-            return not self.holds(expr.parts[0])
-        value = self(expr)
+        kind, operator, parts = expr
+        if kind == "comparison" and operator == ("!=",):
+            return not truth(self._compare(("==",), parts))
+        self._steps += 1
+        value = _KINDS[kind](self, expr)
         return value if type(value) is bool else truth(self.data(value))
 
     def refutes(self, expr: Expr) -> bool:
@@ -204,10 +213,10 @@ class Evaluator:
         return self._compare(expr.value, expr.parts)
 
     def _compare(self, symbols: tuple[str, ...], parts: tuple[Expr, ...]) -> Any:
-        symbol, operands = symbols[0], [*map(self, parts)]
-        left, right = operands[:2]
+        symbol, left, right = symbols[0], self(parts[0]), self(parts[1])
         if len(symbols) == 1 and type(left) in _PLAIN and type(right) in _PLAIN:
             return values.compare(symbol, left, right)
+        operands = [left, right, *map(self, parts[2:])]
         if symbol in ("==", "!=", "in", "not in") and all(map(_of_the_graph, operands)):
             return values.compare(symbol, left, right)  # The same value, not equal elements.
         if symbol in ("==", "!=") and (left is NONE or right is NONE):
@@ -223,7 +232,7 @@ class Evaluator:
         return values.every(self.holds, expr.parts)
 
     def _disjunction(self, expr: Expr) -> bool:
-        return not values.every(lambda part: not self.holds(part), expr.parts)
+        return values.some(self.holds, expr.parts)
 
     def _fallback(self, expr: Expr) -> Any:
         return next((value for value in map(self, expr.parts) if value is not NONE), NONE)

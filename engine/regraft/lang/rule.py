@@ -48,7 +48,7 @@ class Rule:
     def former_names(self) -> list[str]:
         """What earlier releases called it, as `file.rule`."""
         renamed = library.renamed(self.scope.dialect.name).get(self.name, [])
-        return renamed if renamed and library.is_shipped(self.scope.source.path) else []
+        return renamed if renamed and self.scope.is_shipped else []
 
     @cached_property
     def builtin(self) -> str | None:

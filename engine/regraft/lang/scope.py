@@ -10,6 +10,7 @@ from regraft.errors import did_you_mean
 from regraft.ir import dtypes
 from regraft.ir.dialect import Dialect
 from regraft.ir.ops import AttrSpec, Op
+from regraft.lang import library
 from regraft.lang.diagnostics import Diagnostic, Mistake, Source, Span
 from regraft.lang.functions import FUNCTIONS, Function
 from regraft.lang.syntax import Syntax
@@ -37,6 +38,7 @@ class Scope:
         self.source = source
         self.dialect = dialect
         self.functions = functions
+        self.is_shipped = library.is_shipped(source.path)
         self.is_shared = False  # whether its file names other dialects too
         self.patterns: dict[tuple[str, int], Definition] = {}  # One is chosen by its arity too.
         self.families: dict[str, Definition] = {}

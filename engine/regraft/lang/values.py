@@ -379,8 +379,10 @@ def compare(symbol: str, left: Any, right: Any) -> Any:
     if symbol in ("in", "not in"):
         if type(right) is str:
             return (left in right) == (symbol == "in")
-        absent = every(lambda item: not truth(equal(left, item)), items_of(right))
-        return absent != (symbol == "in")
+        items = items_of(right)
+        if type(left) in (int, str) and {*map(type, items)} == {type(left)}:
+            return (left in items) == (symbol == "in")
+        return some(lambda item: truth(equal(left, item)), items) == (symbol == "in")
     if _is_array(left) or _is_array(right):
         return broadcast(_ORDER[symbol], left, right)
     if is_list(left) or is_list(right):
@@ -412,18 +414,22 @@ def truth(value: Any) -> bool:
     return bool(value)
 
 
-def every(holds: Callable[[Any], bool], items: Sequence[Any]) -> bool:
-    """`all`, in three-valued logic: one false item settles it, though others are not known."""
+def some(holds: Callable[[Any], bool], items: Sequence[Any], settling: bool = True) -> bool:
+    """`any`, in three-valued logic: one true item settles it, though others are not known."""
     doubt = None
     for item in items:
         try:
-            if not holds(item):
-                return False
+            if holds(item) == settling:
+                return True
         except NotKnown as error:
             doubt = error
     if doubt:
         raise doubt
-    return True
+    return False
+
+
+def every(holds: Callable[[Any], bool], items: Sequence[Any]) -> bool:
+    return not some(holds, items, settling=False)
 
 
 def items_of(value: Any) -> tuple[Any, ...]:

@@ -6,8 +6,6 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from regraft.errors import LimitError, RuleError
 from regraft.ir import traits as t
 from regraft.ir.attrs import Attrs, Callee, Opaque, ShapeAttr
@@ -77,7 +75,7 @@ def attempt(
 ) -> Plan | Finding | Skip | None:
     """The first match that passes everything; else the skip of the one that got furthest.
 
-    With `over`, only a match that takes in that node counts.
+    With `over`, only a match that takes in that node counts. The caller sees to `np.errstate`.
     """
     furthest: Skip | None = None
     try:
@@ -135,29 +133,30 @@ def _try(
     match: Match,
     allowed: Collection[str],
 ) -> Plan | Finding | Skip:
-    evaluate = Evaluator(context.facts, context.params, match.bindings)
+    evaluate = Evaluator(context.facts, context.params, match.bindings, match.sight)
     root = node_of(match.roots[0])
     draft = context.draft(root)
     builder = Builder(context, draft, evaluate)
     evaluate.builder = builder
     outcome: Plan | Finding | Skip
     tags = rule.tags
-    doing = "the result cannot be made"
+    condition = None
     try:
-        with np.errstate(all="ignore"):
-            for condition in case.conditions:
-                doing = f"`{condition.text}` cannot be decided"
-                if not evaluate.holds(condition.expr):
-                    raise Refusal("where", f"`{condition.text}` is false")
-            doing = "the result cannot be made"
-            if case.tag_conditions:
-                tags = tags.difference(n for n, e in case.tag_conditions if evaluate.refutes(e))
-            results = evaluate.spread(case.results)
-            if case.warns:
-                outcome = Finding("".join(map(_words, results)), match.bindings, root)
-            else:
-                outcome = _plan(context, builder, case, match, builder.spread(results))
+        for condition in case.conditions:
+            if not evaluate.holds(condition.expr):
+                raise Refusal("where", f"`{condition.text}` is false")
+        condition = None
+        if case.tag_conditions:
+            tags = tags.difference(n for n, e in case.tag_conditions if evaluate.refutes(e))
+        results = evaluate.spread(case.results)
+        if case.warns:
+            outcome = Finding("".join(map(_words, results)), match.bindings, root)
+        else:
+            outcome = _plan(context, builder, case, match, builder.spread(results))
     except FAILURES as failure:
+        doing = (
+            f"`{condition.text}` cannot be decided" if condition else "the result cannot be made"
+        )
         outcome = Skip("where", f"{doing}: {explain(failure)}", None, match.bindings)
     except Refusal as refusal:
         outcome = Skip(
@@ -165,7 +164,6 @@ def _try(
         )
     evaluate.builder = None
     context.allowance.spend(evaluate.steps)
-    matcher.note(evaluate.sight)
     if isinstance(outcome, Plan):
         outcome.tags = tags
         try:
@@ -178,9 +176,12 @@ def _try(
         outcome = Skip(
             "tag", reason, None, match.bindings, () if isinstance(outcome, Skip) else lacking
         )
-    if not isinstance(outcome, Plan):
+    if isinstance(outcome, Skip) and outcome.code == "where":
+        matcher.note(match.sight)
+    else:
+        matcher.looked_beside = True
+    if draft.nodes and not isinstance(outcome, Plan):
         release(context, draft.nodes)
-    matcher.looked_beside |= not isinstance(outcome, Skip) or outcome.code != "where"
     return outcome
 
 
@@ -207,7 +208,7 @@ def _plan(context: Context, builder: Builder, case: Case, match: Match, results:
         raise ValueError(f"it gives {len(results)} values for {len(match.roots)} roots")
     if plan.draft.nodes:
         _drop_unneeded(context, plan)
-    extent.find(plan, case, match, builder.evaluate.sight)
+    extent.find(plan, case, match)
     return plan
 
 

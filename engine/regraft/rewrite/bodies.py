@@ -6,6 +6,8 @@ import copy
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+import numpy as np
+
 from regraft.ir import traits as t
 from regraft.ir.attrs import Attrs
 from regraft.ir.dialect import Dialect
@@ -60,7 +62,8 @@ def _instantiate(
     context = Context(ProgramContext.plain(program), graph)
     context.facts.update(zip(values, inputs, strict=True))
     matcher = Matcher(context.dialect, context.facts, {})
-    plan = attempt(context, matcher, op.expansion, op.expansion.cases, call, ())
+    with np.errstate(all="ignore"):
+        plan = attempt(context, matcher, op.expansion, op.expansion.cases, call, ())
     if not isinstance(plan, Plan):
         return None
     facts = [context.facts[new] for new in plan.moves[0].values.values()]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable
+from itertools import filterfalse
+from operator import attrgetter
 
 from regraft.ir import traits as t
 from regraft.ir.attrs import NO_ATTRS
@@ -13,31 +15,34 @@ from regraft.ir.tensor import Tensor
 from regraft.rewrite.context import Context
 
 _LONGEST_SCOPE = 128  # characters
+_is_alive = attrgetter("alive")
 
 
 def commit(context: Context, plan: Plan) -> Outcome:
     graph = context.graph
-    removed = [*(move.root for move in plan.moves if not move.stays), *plan.doomed]
-    loosened = [source for node in removed for source in node.sources()]
+    removed = [move.root for move in plan.moves if not move.stays]
+    removed += plan.doomed
+    loosened: list[Node] = []
     for node in removed:
+        loosened += node.sources()
         graph.remove(node)
-    added = _add(context, plan)
-    edited: dict[Node, None] = {}
+    added = _add(context, plan) if plan.draft.nodes else {}
+    edited: list[Node] = []
     for move in plan.moves:
         for old, new in move.values.items():
             users = list(old.uses)
             if graph.results in old.uses or (new.node in added and not new.label):
                 new.label = old.label
-            edited |= dict.fromkeys(users)
+            edited += users
             graph.redirect(old, new)
             context.facts.revise(old, new, users)
             for user in users if move.waits and new.node not in added else ():
                 graph.swap_controls(user, None, _besides(user, move.waits))
         for follower in () if move.stays else list(move.root.followers):
-            edited[follower] = None
+            edited.append(follower)
             graph.swap_controls(follower, move.root, _besides(follower, move.successors))
     for node, attrs, device, controls in plan.edits:
-        edited[node] = None
+        edited.append(node)
         if attrs is not None:
             graph.set_attrs(node, attrs, device)
             context.facts.forget([node])
@@ -47,11 +52,11 @@ def commit(context: Context, plan: Plan) -> Outcome:
     context.allowance.left -= plan.growth
     relieved = _erase_unused(graph, plan, [*added, *loosened], removed)
     done = Outcome(
-        [node for node in removed if node not in added],
-        [node for node in added if node.alive],
-        [node for node in edited if node.alive],
+        [*filterfalse(added.__contains__, removed)],
+        [*filter(_is_alive, added)],
+        [*filter(_is_alive, dict.fromkeys(edited))],
         relieved,
-        _constant_bytes(added) - _constant_bytes(removed),
+        _constant_bytes(added) - _constant_bytes(removed) if added else 0,
     )
     release(context, removed)
     context.order.note_committed(plan, done)
@@ -99,11 +104,14 @@ def _besides(node: Node, sources: Iterable[Node]) -> list[Node]:
     """`sources` less those that `node` takes data from, and so waits for anyway."""
     if node.traits & (t.JOIN | t.RESULTS):
         return list(sources)
-    return [
-        source
-        for source in sources
-        if source.pins & t.FED or not any(node in value.uses for value in source.outputs)
-    ]
+    others = []
+    for source in sources:
+        for value in () if source.pins & t.FED else source.outputs:
+            if node in value.uses:
+                break
+        else:
+            others.append(source)
+    return others
 
 
 def _erase_unused(graph: Graph, plan: Plan, stack: list[Node], removed: list[Node]) -> list[Node]:

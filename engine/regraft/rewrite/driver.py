@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from regraft import limits
 from regraft.ir import traits as t
 from regraft.ir.draft import Refusal
@@ -14,8 +16,9 @@ from regraft.ir.facts import Fact
 from regraft.ir.graph import Graph, Node
 from regraft.ir.inference import Calls
 from regraft.ir.model import Program
-from regraft.ir.plan import Outcome, Plan
+from regraft.ir.plan import Finder, Outcome, Plan
 from regraft.ir.walk import in_execution_order
+from regraft.lang.forms import Case
 from regraft.lang.pack import Pack, Phase
 from regraft.lang.rule import Rule
 from regraft.rewrite import bodies, builtin, functions
@@ -72,7 +75,8 @@ class Run:
         self.require_step()
         fields = self.recorder.before(plan, root)
         done = commit(context, plan)
-        self.tags |= plan.tags
+        if plan.tags:
+            self.tags |= plan.tags
         self.recorder.rewrite(rule, context.graph, root, plan, done, fields)
         return done
 
@@ -92,8 +96,10 @@ class Driver:
         self.program = program
         self.phase = phase
         self._builtins = {rule.builtin: rule for rule in reversed(phase) if rule.builtin}
-        passes = {rule for name, rule in self._builtins.items() if name in builtin.AT_NODE}
-        self._index = Index((r for r in phase if not r.builtin or r in passes), run.pack.spared)
+        rules = (rule for rule in phase if self._builtins.get(rule.builtin or "", rule) is rule)
+        self._index = Index(rules, run.pack.spared)
+        self._barred = {rule for rule, allowed in phase.items() if not rule.tags <= allowed}
+        self._is_first_pass = self._has_put_off = False
         self._arguments = functions.ArgumentFacts(program)
 
     def settle(self, arguments: Sequence[Fact] = ()) -> None:
@@ -149,16 +155,19 @@ class Driver:
                     self.run.commit(self._builtins[name].name, context, plan.draft.root, plan)
                     context.order.survey()
             steps = self.run.recorder.steps
-            self._pass(context, is_patient=number < _PATIENT_PASSES)
-            if self.run.recorder.steps == steps:
+            self._is_first_pass, self._has_put_off = not number, False
+            with np.errstate(all="ignore"):
+                self._pass(context, is_patient=number < _PATIENT_PASSES)
+            if self.run.recorder.steps > steps:
+                context.order.refresh()
+            elif not self._has_put_off:
                 return steps > first_step
-            context.order.refresh()
         raise self.run.budget.failure()
 
     def _pass(self, context: Context, *, is_patient: bool) -> None:
-        run = self.run
-        at_node = {
-            rule: builtin.AT_NODE[name](context)
+        progress = self.run.progress
+        finders = {
+            rule: builtin.AT_NODE[name].set_up(context)
             for name, rule in self._builtins.items()
             if name in builtin.AT_NODE
         }
@@ -170,35 +179,39 @@ class Driver:
         while ahead:
             node = ahead.pop()
             waiting.discard(node)
-            if run.progress and not len(ahead) % _BETWEEN_REPORTS:
-                run.progress(max(0, total - len(ahead)), total)
+            if progress and not len(ahead) % _BETWEEN_REPORTS:
+                progress(max(0, total - len(ahead)), total)
             if not node.alive or (grown and not grown.isdisjoint(node.sources())):
                 continue
-            if done := self._visit(context, matcher, at_node, node):
-                if is_patient and not node.traits & t.CALLS:
-                    grown.update(new for new in done.added if len(new.inputs) > _WIDE)
-                again = [n for n in _touched(done) if n.alive and n not in waiting]
-                waiting.update(again)
-                ahead += reversed(again)
+            if done := self._visit(context, matcher, finders, node):
+                for new in done.added if is_patient and not node.traits & t.CALLS else ():
+                    if len(new.inputs) > _WIDE:
+                        grown.add(new)
+                for again in reversed(_touched(done)):
+                    if again not in waiting:
+                        waiting.add(again)
+                        ahead.append(again)
 
     def _visit(
-        self, context: Context, matcher: Matcher, at_node: Any, node: Node
+        self, context: Context, matcher: Matcher, finders: dict[Rule, Finder | None], node: Node
     ) -> Outcome | None:
-        seconds, recorder = self.run.seconds, self.run.recorder
-        candidates = self._index.candidates(node, context.facts)
-        failures = context.memo.failures(node)
-        matcher.read.clear()
-        for rule, cases in candidates:
+        seconds, failures = self.run.seconds, None
+        for rule, cases in self._index.candidates(node, context.facts):
             started = seconds is not None and time.perf_counter()
-            outcome: Plan | Finding | Skip | None = None
+            outcome: Plan | Finding | Skip | None
             if not cases:
                 try:
-                    outcome = (find := at_node[rule]) and find(node)
+                    outcome = (find := finders[rule]) and find(node)
                 except Refusal as refusal:
                     outcome = Skip(refusal.code, refusal.reason, refusal.blame)
-            elif failures.get(rule) == cases:
+            elif rule in self._barred and self._holds_back(rule, cases, node):
                 continue
-            elif not (rule.tags and recorder.is_held_back(rule.name, node, self.phase[rule])):
+            else:
+                if failures is None:
+                    failures = context.memo.failures(node)
+                    matcher.read.clear()
+                if failures.get(rule) == cases:
+                    continue
                 matcher.looked_beside = False
                 outcome = attempt(context, matcher, rule, cases, node, self.phase[rule])
                 if not matcher.looked_beside:
@@ -207,29 +220,36 @@ class Driver:
             if seconds is not None:
                 seconds[rule.name] += time.perf_counter() - started
             if done:
-                context.memo.invalidate([node])
+                if node.alive:
+                    context.memo.invalidate([node])
                 return done
         if failures:
             context.memo.note(node, failures, matcher.read)
         return None
 
+    def _holds_back(self, rule: Rule, cases: Sequence[Case], node: Node) -> bool:
+        """What a tag would allow is asked once, and of a shipped rule only when most is done."""
+        if self._is_first_pass and rule.scope.is_shipped and not cases[0].tag_conditions:
+            self._has_put_off = True
+            return True
+        return self.run.recorder.is_held_back(rule.name, node, self.phase[rule])
+
     def _follow(
         self, context: Context, rule: Rule, node: Node, outcome: Plan | Finding | Skip
     ) -> Outcome | None:
         run = self.run
-        if isinstance(outcome, Plan) and rule in run.pack.spared and not rule.builtin:
-            outcome = _dead_end(run.pack, rule, outcome) or outcome
+        if isinstance(outcome, Plan):
+            dead_end = rule in run.pack.spared and _dead_end(run.pack, rule, outcome)
+            if not dead_end:
+                root = outcome.moves[0].root if outcome.moves else node
+                done = run.commit(rule.name, context, root, outcome)
+                run.budget.spend(rule, root, outcome, done)
+                return done
+            outcome = dead_end
         if isinstance(outcome, Finding):
             run.recorder.warn(rule.name, context.graph, outcome.root, outcome)
-        elif isinstance(outcome, Skip):
-            run.recorder.skip(rule.name, context.facts, node, outcome)
-            if outcome.lacking:
-                run.recorder.hold_back(rule.name, node, outcome.lacking)
         else:
-            root = outcome.moves[0].root if outcome.moves else node
-            done = run.commit(rule.name, context, root, outcome)
-            run.budget.spend(rule, root, outcome, done)
-            return done
+            run.recorder.skip(rule.name, context.facts, node, outcome)
         return None
 
     def _retire_functions(self) -> bool:
@@ -257,27 +277,23 @@ class Driver:
 
 def _dead_end(pack: Pack, rule: Rule, plan: Plan) -> Skip | None:
     """A rule that spares the ops of a runtime must not make one that nothing can take away."""
-    for node in plan.draft.nodes:
+    for node in () if rule.builtin else plan.draft.nodes:
         is_listed = node.op in pack.spared[rule] or node.traits & t.CONSTANT
         if not is_listed and not any(node.op in (other.root_ops or ()) for other in pack.spared):
             return Skip("where", f"it would make a {node.op}, which is not listed")
     return None
 
 
-def _is_shared(node: Node) -> bool:
-    users = 0
-    for value in reversed(node.outputs):  # Those of a wide node tend to go from the first on.
-        users += len(value.uses)
-        if users > 1:
-            return True
-    return False
-
-
-def _touched(done: Outcome) -> list[Node]:
+def _touched(done: Outcome) -> dict[Node, None]:
     """The nodes whose match a rewrite may have changed, in the order to visit them."""
     touched = [*done.added, *done.edited]
     for node in done.relieved:
         # A node that has lost its last user may only order others; with one, it is not shared.
-        if not node.traits & t.CONSTANT and not _is_shared(node):
-            touched += [node, *(user for value in node.outputs for user in value.uses)]
-    return list(dict.fromkeys(touched))
+        users: list[Node] = []
+        for value in reversed(node.outputs):  # Those of a wide node tend to go from the first on.
+            if len(users) + len(value.uses) > 1:
+                break
+            users += value.uses
+        else:
+            touched += () if node.traits & t.CONSTANT else users or [node]
+    return dict.fromkeys(touched)

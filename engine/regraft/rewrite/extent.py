@@ -10,7 +10,6 @@ from regraft.ir import traits as t
 from regraft.ir.graph import Node, Value
 from regraft.ir.plan import Plan
 from regraft.ir.walk import reachable
-from regraft.lang.evaluate import Sight
 from regraft.lang.forms import Case
 from regraft.rewrite import gate
 from regraft.rewrite.goals import Alias, Match, Subject, node_of
@@ -20,18 +19,25 @@ _MOST_DYING = 32  # nodes outside the pattern that may go with it
 _IMPURE = t.EFFECT | t.UNIQUE | t.FLOW | t.INPUT | t.PSEUDO | t.REFERENCE
 
 
-def find(plan: Plan, case: Case, match: Match, sight: Sight) -> None:
+def find(plan: Plan, case: Case, match: Match) -> None:
     """What an expression has looked into counts as matched, like an op of the pattern."""
-    kept = {value for node in plan.draft.nodes for value in node.inputs}
-    kept.update([new for _, new in plan.values])
-    opened = [*match.sight.opened, *sight.opened]
-    plan.inspected = [subject for subject, _ in match.applied if isinstance(subject, Value)]
-    plan.may_share = {node_of(subject) for subject, pattern in match.applied if pattern.shared}
-    applied = {node_of(subject) for subject, _ in match.applied}
-    if seen := [*match.sight.asked, *sight.asked, *opened]:
-        plan.may_share |= {value.node for value in opened} - applied
+    kept: set[Value] = set()
+    for move in plan.moves:
+        kept.update(move.values.values())
+    for node in plan.draft.nodes:
+        kept.update(node.inputs)
+    inspected, may_share, applied = [], set(), set()
+    for subject, pattern in match.applied:
+        applied.add(node := node_of(subject))
+        if isinstance(subject, Value):
+            inspected.append(subject)
+        if pattern.shared:
+            may_share.add(node)
+    plan.inspected, plan.may_share, opened = inspected, may_share, match.sight.opened
+    if seen := match.sight.asked + opened:
+        may_share |= {value.node for value in opened} - applied
         applied.update(value.node for value in opened)
-    if seen or sight.beside:
+    if seen or match.sight.beside:
         _separate(plan, applied, kept, seen)
     if len(plan.moves) == 1 and kept.issuperset(plan.moves[0].root.inputs):
         return
@@ -114,9 +120,9 @@ def _stays(plan: Plan, node: Node, replaced: Collection[Node]) -> bool:
     """Whether a wide node is better left whole, as an operand that the result was read from."""
     if len(node.inputs) <= _WIDE or node.traits & _IMPURE or node.controls:
         return False
-    if sum(len(value.uses) for value in node.outputs) <= _WIDE and gate.computes(plan):
-        return False  # Its other users may yet turn out to be matched too.
     if gate.computes(plan):
+        if sum(len(value.uses) for value in node.outputs) <= _WIDE:
+            return False  # Its other users may yet turn out to be matched too.
         gate.require_unshared(plan, node, replaced)
     return node.has_dependents_besides(replaced)
 

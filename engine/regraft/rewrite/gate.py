@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from itertools import islice
+from operator import attrgetter
 
 from regraft import limits
 from regraft.ir import facts
@@ -18,6 +19,10 @@ from regraft.rewrite.commit import release
 from regraft.rewrite.context import Context
 
 _COSTS_NOTHING = t.CONSTANT | t.FORWARDS | t.GATHERS
+_EFFECTFUL = t.EFFECT | t.UNIQUE
+_node_of = attrgetter("node")
+
+Pairs = list[tuple[Value, Value]]  # each value that is replaced, with what replaces it
 
 
 def admit(context: Context, plan: Plan) -> Plan:
@@ -31,17 +36,24 @@ def admit(context: Context, plan: Plan) -> Plan:
     if plan.is_bypass:
         _pins(plan, replaced)
         return plan  # Nothing takes its value, and the order has seen to its edges.
-    _effects(context, plan, replaced)
-    context.order.check_flow(plan, replaced)
-    if len(replaced) > 1 or plan.borrowed:
+    traits, is_several = 0, len(replaced) > 1 or plan.borrowed
+    for node in (*replaced, *plan.draft.nodes):
+        traits |= node.traits
+    if traits & _EFFECTFUL and not plan.is_semantic:
+        _effects(context, plan, replaced)
+    if traits & t.FLOW or is_several:
+        context.order.check_flow(plan, replaced)
+    if is_several:
         _devices(context, plan, replaced)
     _pins(plan, replaced)
-    is_same = _shapes(context, plan)
-    _types(context, plan, replaced)
+    pairs = plan.values
+    is_same = plan.is_merge or _shapes(context, plan, pairs)
+    _types(context, plan, pairs, replaced)
     _sharing(context, plan, replaced)
-    _cycles(plan, replaced)
+    if plan.moves and not (plan.is_merge or plan.is_computed):
+        _cycles(plan, pairs, replaced)
     if not is_same:
-        _pass_on_facts(context, plan)
+        _pass_on_facts(context, pairs)
     if plan.moves:
         context.order.wire(plan, replaced)
     return plan
@@ -87,12 +99,8 @@ def check_attrs(context: Context, node: Node, op: Op, attrs: Attrs) -> None:
 
 def _effects(context: Context, plan: Plan, replaced: Collection[Node]) -> None:
     """A root with an effect may give way to another node of its op, and that is all."""
-    if plan.is_semantic:
-        return
-    old = [n for n in replaced if n.traits & (t.EFFECT | t.UNIQUE) and not n.traits & t.INPUT]
-    new = [node for node in plan.draft.nodes if node.traits & (t.EFFECT | t.UNIQUE)]
-    if not (old or new):
-        return
+    old = [node for node in replaced if node.traits & _EFFECTFUL and not node.traits & t.INPUT]
+    new = [node for node in plan.draft.nodes if node.traits & _EFFECTFUL]
     passes = (context.dialect.always_passes(n, [context.facts[v] for v in n.inputs]) for n in old)
     if not new and all(passes):
         return
@@ -111,8 +119,10 @@ def _devices(context: Context, plan: Plan, replaced: Collection[Node]) -> None:
 
 
 def _pins(plan: Plan, replaced: Collection[Node]) -> None:
-    borrowed = [value.node for value in plan.borrowed if not value.node.traits & t.INPUT]
-    for node in (*replaced, *[value.node for value in plan.inspected], *borrowed):
+    relied_on = [*replaced, *map(_node_of, plan.inspected)]
+    if plan.borrowed:
+        relied_on += [value.node for value in plan.borrowed if not value.node.traits & t.INPUT]
+    for node in relied_on:
         if node.pins & t.FED:
             raise Refusal("protected", f"`{node.name}` may be fed", node)
     for node in replaced:
@@ -123,10 +133,10 @@ def _pins(plan: Plan, replaced: Collection[Node]) -> None:
             raise Refusal("protected", f"{node.op} `{node.name}` must stay as it is", node)
 
 
-def _shapes(context: Context, plan: Plan) -> bool:
+def _shapes(context: Context, plan: Plan, pairs: Pairs) -> bool:
     """True if they are proven to stay."""
     known, proven = context.facts, True
-    for old, new in plan.values:
+    for old, new in pairs:
         if facts.same_shape(known[old], known[new]):
             continue
         if facts.shapes_differ(known[old], known[new]):
@@ -149,9 +159,9 @@ def _shapes(context: Context, plan: Plan) -> bool:
     return False
 
 
-def _pass_on_facts(context: Context, plan: Plan) -> None:
+def _pass_on_facts(context: Context, pairs: Pairs) -> None:
     """What was known of a value still holds, though the new node may not let it be inferred."""
-    for old, new in plan.values:
+    for old, new in pairs:
         if not new.node.alive:
             new.inherited = context.facts[old].like()
             del context.facts[new]
@@ -164,8 +174,8 @@ def _is_outranked(context: Context, plan: Plan, consumed: tuple[Node, Value]) ->
     return rank is not None and any(f.const is not None and len(f.const.shape) >= rank for f in new)
 
 
-def _types(context: Context, plan: Plan, replaced: Collection[Node]) -> None:
-    for old, new in plan.values:
+def _types(context: Context, plan: Plan, pairs: Pairs, replaced: Collection[Node]) -> None:
+    for old, new in pairs:
         before, after = context.facts[old].dtype, context.facts[new].dtype
         if before and after and before is not after:
             raise Refusal("dtype", f"`{old.name}` is {before}, and would become {after}", old.node)
@@ -211,21 +221,22 @@ def require_unshared(plan: Plan, node: Node, replaced: Collection[Node]) -> None
     raise Refusal("shared", f"`{node.name}` is also {by}, and would be computed twice", node)
 
 
-def _cycles(plan: Plan, replaced: Collection[Node]) -> None:
+def _cycles(plan: Plan, pairs: Pairs, replaced: Collection[Node]) -> None:
     """What the one root already waits for cannot come after it; all else must be looked at."""
-    if plan.is_merge or plan.is_computed or not plan.moves:
-        return
-    roots = [move.root for move in plan.moves]
-    needed = [value for node in plan.draft.nodes for value in node.inputs if value.node.alive]
-    needed += [new for _, new in plan.values if new.node.alive]
-    if len(roots) == 1:
-        matched = {*replaced, *[value.node for value in plan.inspected]}
-        doubtful = [value.node for value in needed if value.uses.keys().isdisjoint(matched)]
+    needed = [new for _, new in pairs]
+    for node in plan.draft.nodes:
+        needed += node.inputs
+    if len(plan.moves) == 1:
+        matched = {*replaced, *map(_node_of, plan.inspected)}
+        doubtful = [v.node for v in needed if v.node.alive and v.uses.keys().isdisjoint(matched)]
     else:
+        needed = [value for value in needed if value.node.alive]
         needed += [value for _, value in (*plan.dropped, *plan.consumed)]
-        doubtful = [v.node for v in needed if not all(root in v.uses for root in roots)]
+        doubtful = [v.node for v in needed if not all(m.root in v.uses for m in plan.moves)]
         doubtful += [source for node in replaced for source in node.controls]
-    behind = reachable(doubtful, forward_sources) if doubtful else {}
-    for root in roots:
+    if not doubtful:
+        return
+    behind = reachable(doubtful, forward_sources)
+    for root in (move.root for move in plan.moves):
         if root in behind:
             raise Refusal("cycle", f"the result would depend on `{root.name}`, its root", root)

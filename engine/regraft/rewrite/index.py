@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from regraft.ir.dtypes import DType
@@ -20,12 +21,14 @@ from regraft.lang import forms, values
 from regraft.lang.evaluate import FAILURES
 from regraft.lang.forms import Case, Pattern
 from regraft.lang.rule import Rule
+from regraft.rewrite.builtin import AT_NODE
 
 _ENDS = 3  # inputs that an outline lists at each end of a wide node
 _DEEPEST = 3
 _NOTABLE = (0, -0.0, 1, -1, 2, 0.5)
 _LEFT_OUT = ("<absent>", None, False, None, None)
 _ROOT = ("", None, True, None)
+_op_of = attrgetter("node.op")
 
 
 class Outline(NamedTuple):
@@ -54,17 +57,17 @@ class DecisionTree:
 class Index:
     def __init__(self, rules: Iterable[Rule], spared: Mapping[Rule, Container[str]]) -> None:
         self._spared = spared
-        self._rules = list(rules)
+        self._rules = [rule for rule in rules if not rule.builtin or rule.builtin in AT_NODE]
         self._by_op: dict[str, list[Rule]] = {}
-        self._trees: dict[tuple[str, ...], DecisionTree] = {}
+        self._trees: dict[tuple[str, int, frozenset[str]], DecisionTree] = {}
 
     def candidates(self, node: Node, facts: Mapping[Value, Fact]) -> Candidates:
         """In the order that they were loaded."""
-        input_ops = [value.node.op for value in node.inputs]
-        key = (node.op, *(input_ops if len(input_ops) <= _ENDS else sorted(set(input_ops))))
+        input_ops = frozenset(map(_op_of, node.inputs))
+        key = (node.op, node.traits, input_ops)
         tree = self._trees.get(key)
         if tree is None:
-            tree = self._trees[key] = DecisionTree(self._compiled_for(node.op, set(input_ops)), 0)
+            tree = self._trees[key] = DecisionTree(self._compiled_for(*key), 0)
         depth = 0
         while tree.finer is not None:
             depth += 1
@@ -75,12 +78,12 @@ class Index:
             tree = finer
         return tree.candidates
 
-    def _compiled_for(self, op: str, input_ops: set[str]) -> Candidates:
+    def _compiled_for(self, op: str, traits: int, input_ops: frozenset[str]) -> Candidates:
         if op not in self._by_op:
             rooted = (r for r in self._rules if r.builtin or op in (r.root_ops or (op,)))
             self._by_op[op] = [rule for rule in rooted if op not in self._spared.get(rule, ())]
         found = ((r, [] if r.builtin else r.cases_at(op, input_ops)) for r in self._by_op[op])
-        return [(rule, cases) for rule, cases in found if cases or rule.builtin]
+        return [(r, c) for r, c in found if c or (r.builtin and AT_NODE[r.builtin].suits(traits))]
 
 
 def _below(node: Node, facts: Mapping[Value, Fact], depth: int) -> Any:

@@ -90,8 +90,8 @@ class Matcher:
         while choices:
             goals, self._bindings, self._trail, self._progress = choices.pop()
             while goals:
-                goal = goals
-                goals = _STEPS[type(goal[0])](self, *goal)
+                pattern, part, path, rest = goal = goals
+                goals = _STEPS[type(pattern)](self, pattern, part, path, rest)
                 self._progress += 1
                 self._budget -= 1
             if goals is None:
@@ -102,7 +102,8 @@ class Matcher:
                 raise LimitError(f"it backtracks for more than {limits.MATCH_STEPS} steps")
 
     def note(self, sight: Sight) -> None:
-        self.read.update([value.node for value in (*sight.asked, *sight.opened)])
+        for value in sight.asked + sight.opened:
+            self.read.add(value.node)
         self.looked_beside |= bool(sight.beside or sight.counted)
 
     @property
@@ -111,7 +112,7 @@ class Matcher:
         return limits.MATCH_STEPS - self._budget
 
     def _match(self, first: Subject) -> Match:
-        match, trail = Match(self._bindings, [], [], [], Sight([], [], [], [])), self._trail
+        match, trail = Match(self._bindings, [], [], [], Sight()), self._trail
         while trail:
             what, subject, path, trail = trail
             if type(what) is str:
@@ -168,9 +169,11 @@ class Matcher:
 
     def _unbind(self, names: Any) -> Bindings:
         """Put `names` aside, and return what they held."""
-        outer = {name: self._bindings[name] for name in names if name in self._bindings}
-        if outer:
-            self._bindings = {k: v for k, v in self._bindings.items() if k not in outer}
+        outer = {}
+        if bound := self._bindings.keys() & names:
+            self._bindings = dict(self._bindings)
+            for name in sorted(bound):
+                outer[name] = self._bindings.pop(name)
         return outer
 
     # Patterns that say nothing themselves.
@@ -221,7 +224,8 @@ class Matcher:
                 self._budget -= max(0, evaluate.steps - limits.STEPS_PER_EDGE)
             self._trail = (evaluate.sight, None, None, self._trail)
         self._unbind(goal.pattern.variables)
-        self._bindings = {**self._bindings, **goal.outer}
+        if goal.outer:
+            self._bindings = self._bindings | goal.outer
         return rest
 
     # Nodes.

@@ -5,8 +5,9 @@ from __future__ import annotations
 import enum
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import islice
+from operator import attrgetter
 from typing import Any, Protocol
 
 from regraft.ir.graph import Graph, Node, Value
@@ -22,6 +23,10 @@ _MOST_DRAWN = 24  # nodes whose inputs one drawing shows
 _INPUTS_DRAWN = 8
 _USERS_DRAWN = 3
 _QUOTED = re.compile("`([^`]+)(?=`)")
+_name_of = attrgetter("name")
+
+# For the name of a root, where each rule and code is in the journal.
+_Seen = dict[str, dict[tuple[str, str], int]]
 
 
 class Detail(enum.IntEnum):
@@ -52,8 +57,7 @@ class Recorder:
         self.steps = 0
         self._observer: Observer | None = None
         self._drawn: dict[Node, list[str]] = {}  # before the rewrite that is being made
-        # For the program, graph and name of a root, where each rule and code is in the journal.
-        self._seen: dict[tuple[int, str, str], dict[tuple[str, str], int]] = {}
+        self._seen: dict[tuple[int, str], _Seen] = {}  # by program and graph
         self._held_back: dict[tuple[Node, str], tuple[str, ...]] = {}
         self._opsets: dict[Node, int] = {}  # the oldest that would let a rule rewrite each
 
@@ -74,14 +78,13 @@ class Recorder:
         if observer:
             observer.start(model)
 
-    def hold_back(self, rule: str, node: Node, tags: Iterable[str]) -> None:
-        self._held_back[node, rule] = tuple(sorted(tags))
-
     def is_held_back(self, rule: str, node: Node, allowed: frozenset[str]) -> bool:
         return not allowed.issuperset(self._held_back.get((node, rule), ()))
 
     def skip(self, rule: str, facts: Facts, root: Node, skip: Skip) -> None:
         graph = facts.graph
+        if skip.lacking:
+            self._held_back[root, rule] = tuple(skip.lacking)
         if skip.opset:
             self._opsets[root] = min(skip.opset, self._opsets.get(root, skip.opset))
         if self._is_new(rule, graph, root, skip.code):
@@ -159,23 +162,23 @@ class Recorder:
         self.steps += 1
         event = Event("rewrite", rule, graph, root, self.steps, program=self.program, **fields)
         self.journal.events.append(event)
-        if self._seen:
-            self._overtake(event, [node.name for node in done.removed] if done else event.removed)
+        if seen := self._seen.get((self.program, graph)):
+            self._overtake(seen, event, map(_name_of, done.removed) if done else event.removed)
         if self._observer:
             self._observer.did_rewrite(event, done)
 
-    def _overtake(self, rewrite: Event, removed: Sequence[str]) -> None:
+    def _overtake(self, seen: _Seen, rewrite: Event, removed: Iterable[str]) -> None:
         """Mark the skips that a rewrite makes moot: at what it removes, and its own at its root."""
-        events = self.journal.events
-        for name, only in (*((name, "") for name in removed), (rewrite.root, rewrite.rule)):
-            for (rule, code), at in self._seen.get((self.program, rewrite.graph, name), {}).items():
-                if code and only in ("", rule) and not events[at].moot_by:
+        events, gone = self.journal.events, set(removed)
+        for name in seen.keys() & {rewrite.root, *gone}:
+            for (rule, code), at in seen[name].items():
+                if code and (name in gone or rule == rewrite.rule) and not events[at].moot_by:
                     events[at] = events[at]._replace(moot_by=rewrite.step)
 
     def _is_new(self, rule: str, graph: Graph, root: Node, code: str) -> bool:
         """A moot skip that comes again, at the node that now has the name, holds after all."""
         events = self.journal.events
-        seen = self._seen.setdefault((self.program, graph.name, root.name), {})
+        seen = self._seen.setdefault((self.program, graph.name), {}).setdefault(root.name, {})
         at = seen.setdefault((rule, code), len(events))
         if at < len(events) and events[at].moot_by:
             events[at] = events[at]._replace(moot_by=0)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from regraft.audit.why.wording import Wording
 from regraft.ir import traits as t
 from regraft.ir.graph import Node
@@ -93,7 +95,8 @@ def _probe(context: Context, run: Run, rule: Rule, node: Node) -> Probe:
         return Probe("match", f"it is {node.op}, not {' or '.join(sorted(rule.root_ops or ()))}")
     allowed = frozenset().union(*(phase.get(rule, ()) for phase in run.pack.phases))
     matcher = Matcher(context.dialect, context.facts, context.params, traced=True)
-    outcome = attempt(context, matcher, rule, rule.cases, node, allowed)
+    with np.errstate(all="ignore"):
+        outcome = attempt(context, matcher, rule, rule.cases, node, allowed)
     if isinstance(outcome, Skip):
         return Probe(
             outcome.code, ": ".join(filter(None, [outcome.reason, outcome.seen(context.facts)]))

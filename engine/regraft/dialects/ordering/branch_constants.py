@@ -13,7 +13,7 @@ from regraft.ir.plan import Move, Plan
 
 def move(order: Dependences, pivots: dict[Value, Node | None], branch: Node) -> Plan | None:
     """The constant waits for that side of a pivot: a branch of the predicate on itself."""
-    if not branch.traits & t.BRANCH or len(branch.inputs) != 2 or branch.followers or branch.pins:
+    if len(branch.inputs) != 2 or branch.followers or branch.pins:
         return None
     data, predicate = branch.inputs
     used = [value for value in branch.outputs if value.uses]

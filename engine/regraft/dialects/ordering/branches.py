@@ -18,7 +18,7 @@ from regraft.ir.walk import reachable
 
 def decide(order: Dependences, branch: Node) -> Plan | None:
     """The branch, and each join that is left with one input, becomes a plain forwarding node."""
-    if not branch.traits & t.BRANCH or len(branch.inputs) != 2:
+    if len(branch.inputs) != 2:
         return None
     data, predicate = branch.inputs
     taken = _port_taken(order, branch)

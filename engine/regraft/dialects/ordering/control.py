@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from regraft.dialects.ordering import wiring
 from regraft.dialects.ordering.dependences import Dependences
 from regraft.dialects.ordering.needs import Need, in_order
@@ -10,10 +12,11 @@ from regraft.ir.graph import Node, Value
 from regraft.ir.plan import Edit, Move, Plan
 
 _STAYS = t.INPUT | t.PSEUDO | t.FLOW | t.UNKNOWN | t.REFERENCE
+_uses = attrgetter("uses")
 
 
 def reduce(order: Dependences, node: Node) -> Plan | None:
-    if node.pins & (t.FED | t.RIGID):
+    if not (node.controls or node.followers) or node.pins & (t.FED | t.RIGID):
         return None
     if node.followers and _only_orders(order, node) and (plan := _bypass(order, node)):
         return plan
@@ -24,7 +27,7 @@ def reduce(order: Dependences, node: Node) -> Plan | None:
 
 def _only_orders(order: Dependences, node: Node) -> bool:
     """Whether nothing needs what the node computes, or the effect that it has."""
-    if node.traits & _STAYS or node.pins & t.KEPT or any(value.uses for value in node.outputs):
+    if any(map(_uses, node.outputs)) or node.traits & _STAYS or node.pins & t.KEPT:
         return False
     if node.traits & t.EFFECT:
         return bool(node.traits & t.DISPOSABLE)
@@ -40,7 +43,7 @@ def _bypass(order: Dependences, node: Node) -> Plan | None:
     plan.is_bypass = True
     move = Move(node, {})
     plan.moves = [move]
-    sources = wiring.edges(order, plan.draft, waits, (), [node])
+    sources = wiring.sources_of(order, plan.draft, waits, [node])
     before = len(node.inputs) + len(node.controls) + len(node.followers)
     if len(sources) * len(node.followers) <= before:
         move.successors = sources

@@ -48,8 +48,11 @@ class Dependences(Order):
     def note_committed(self, plan: Plan, done: Outcome) -> None:
         if plan.is_semantic:
             self.needs.forget(done.edited)
-        self.needs.retire(done.removed)
-        self.flow.retire(done.removed)
+        if done.removed:
+            self.needs.retire(done.removed)
+            self.flow.retire(done.removed)
+        if not done.added:
+            return
         # The nodes of an inlined call may bring a loop or a write along.
         was_call = self.hazards.volatile and any(m.root.traits & t.CALLS for m in plan.moves)
         if was_call or any(n.traits & (t.NEXT | t.IN_PLACE | t.REFERENCE) for n in done.added):

@@ -73,10 +73,9 @@ def _references(order: Dependences, plan: Plan, replaced: Collection[Node]) -> N
                 reason = f"the read of `{value.name}` by `{node.name}` would move"
                 raise Refusal("reference", reason, value.node)
     for node in plan.draft.nodes:
-        op = order.dialect.op(node.op) if node.traits & (t.EFFECT | t.REFERENCE) else None
-        for (arg, _), value in zip(
-            op.input_slots(node.attrs) if op else (), node.inputs, strict=False
-        ):
+        if not (node.traits & (t.EFFECT | t.REFERENCE) and (op := order.dialect.op(node.op))):
+            continue
+        for (arg, _), value in zip(op.input_slots(node.attrs), node.inputs, strict=False):
             if arg.is_reference and not value.node.traits & t.REFERENCE:
                 reason = f"{node.op} takes a reference as `{arg.name}`, and would get a value"
                 raise Refusal("reference", reason, value.node if value.node.alive else None)

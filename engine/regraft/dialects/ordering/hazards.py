@@ -76,6 +76,9 @@ class Hazards:
         readers = [u for v in shared for u in v.uses if u not in writers]
         readers = [node for node in readers if not node.traits & ALIASES or node.followers]
         later = reachable((n for reader in readers for n in reader.dependents()), Node.dependents)
+        others = (writer for writer in writers if writer not in later)
+        after = reachable((n for writer in others for n in writer.dependents()), Node.dependents)
+        readers = [reader for reader in readers if reader in after]
         earlier = reachable((n for reader in readers for n in reader.sources()), Node.sources)
         for value, writer in writes:
             if writer in later or writer in earlier:

@@ -8,6 +8,7 @@ values and reads of volatile buffers behind it. Most nodes have none.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from regraft.dialects.ordering.hazards import Hazards
 from regraft.ir import traits as t
@@ -43,6 +44,10 @@ def _place(need: Need) -> tuple[int, int, int]:
     return node.position, node.serial, need.port if isinstance(need, Value) else -1
 
 
+def _united(parts: set[frozenset[Need]]) -> frozenset[Need]:
+    return parts.pop() if len(parts) == 1 else NO_NEEDS.union(*parts)
+
+
 class Needs:
     """With `flow_only`, effects count for nothing, and only deadness and frames are left."""
 
@@ -52,8 +57,7 @@ class Needs:
         self._flow_only = flow_only
         self._known: dict[Node, frozenset[Need]] = {}
         self._gone: set[Need] = set()  # What is known in terms of these must be found again.
-        self._direct: dict[Node, frozenset[Need]] = {}  # the needs just before a need
-        self._earlier: dict[Need, set[Need]] = {}  # and those that a short look finds
+        self._direct, self._earlier = cache(self._just_before), cache(self._look_before)
 
     def matters(self, node: Node) -> bool:
         """Whether a node is a need in its own right."""
@@ -75,8 +79,7 @@ class Needs:
         return known if known is not None and self._gone.isdisjoint(known) else self._find(node)
 
     def of_all(self, waits: Iterable[Need]) -> frozenset[Need]:
-        parts = set(map(self.of, waits))
-        return parts.pop() if len(parts) == 1 else NO_NEEDS.union(*parts)
+        return _united(set(map(self.of, waits)))
 
     def behind(self, node: Node) -> frozenset[Need]:
         """The needs of all that a node waits for."""
@@ -84,27 +87,22 @@ class Needs:
 
     def implied(self, met: Collection[Need], among: set[Need] | None = None) -> set[Need]:
         """The needs that come before those in `met`, as far as a short look shows."""
-        found: set[Need] = set()
-        for need in met:
-            earlier = self._earlier.get(need)
-            earlier = self._look_before(need) if earlier is None else earlier
-            found |= earlier if among is None else among & earlier
-        return found
+        earlier = map(self._earlier, met)
+        return set().union(*(earlier if among is None else map(among.intersection, earlier)))
 
     def retire(self, removed: Iterable[Node]) -> None:
         """A rewrite keeps the needs of what is after it, unless it replaces one of them."""
         for node in removed:
             if node in self._known.pop(node, ()):
                 self._gone.add(node)
-                self._earlier.clear()
+                self._forget_earlier()
             if node.traits & _GATING or node.pins & t.FED:
                 self._gone.update(node.outputs)
-                self._earlier.clear()
+                self._forget_earlier()
 
     def forget(self, nodes: Iterable[Node]) -> None:
         """Drop what is known of `nodes` and of all after them."""
-        self._earlier.clear()
-        self._direct.clear()
+        self._forget_earlier()
         stack = list(nodes)
         while stack:
             node = stack.pop()
@@ -119,29 +117,36 @@ class Needs:
             if self.matters(node):
                 known[stack.pop()] = frozenset((node,))
                 continue
-            sources = [v.node for v in node.inputs if not is_gated(v)]
-            sources += node.controls
-            if waiting := [n for n in sources if n not in known or not gone.isdisjoint(known[n])]:
+            parts, waiting = set(), []
+            for wait in (*node.inputs, *node.controls):
+                source = wait.node if isinstance(wait, Value) else wait
+                if isinstance(wait, Value) and is_gated(wait):
+                    parts.add(frozenset[Need]((wait,)))
+                elif source in known and gone.isdisjoint(known[source]):
+                    parts.add(known[source])
+                else:
+                    waiting.append(source)
+            if waiting:
                 stack += waiting
             else:
-                needs = self.behind(stack.pop())
-                known[node] = needs if len(needs) <= _MOST else frozenset((node,))
+                needs = _united(parts)
+                known[stack.pop()] = needs if len(needs) <= _MOST else frozenset((node,))
         return known[target]
 
     def _look_before(self, start: Need) -> set[Need]:
         found: set[Need] = set()
         level = {start}
         while level and len(found) < _SEARCH:
-            level = set().union(*map(self._just_before, level)) - found
+            level = set().union(*map(self._direct, level)) - found
             found |= level
-        self._earlier[start] = found
         return found
 
     def _just_before(self, need: Need) -> frozenset[Need]:
         if isinstance(need, Value):
             return NO_NEEDS if need.node.pins & t.FED else frozenset((need.node,))
-        known = self._direct.get(need)
-        if known is None or not self._gone.isdisjoint(known):
-            is_opaque = need.traits & _OPAQUE or len(need.inputs) + len(need.controls) > _SEARCH
-            known = self._direct[need] = NO_NEEDS if is_opaque else self.behind(need)
-        return known
+        is_opaque = need.traits & _OPAQUE or len(need.inputs) + len(need.controls) > _SEARCH
+        return NO_NEEDS if is_opaque else self.behind(need)
+
+    def _forget_earlier(self) -> None:
+        self._direct.cache_clear()
+        self._earlier.cache_clear()

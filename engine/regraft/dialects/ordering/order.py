@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 
 from regraft.dialects.ordering import branch_constants, branches, control, guards, laziness, wiring
 from regraft.dialects.ordering.dependences import Dependences
 from regraft.dialects.ordering.needs import in_order
-from regraft.ir import traits as t
 from regraft.ir.graph import Graph, Node, Value
-from regraft.ir.plan import Move, Plan
+from regraft.ir.plan import Finder, Move, Plan
 
 
 class ControlOrder(Dependences):
@@ -25,11 +24,9 @@ class ControlOrder(Dependences):
     def wire(self, plan: Plan, replaced: Collection[Node]) -> None:
         wiring.wire(self, plan, replaced)
 
-    def builtin(self, name: str) -> Callable[[Node], Plan | None] | None:
+    def builtin(self, name: str) -> Finder | None:
         if name == "control_edges":
             return partial(control.reduce, self)
-        if not self.traits & (t.BRANCH | t.CALLS):
-            return None
         if name == "dead_branches":
             return partial(branches.decide, self)
         is_trainable = self.dialect.is_trainable(self.program)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import filterfalse
 
 from regraft.dialects.ordering.dependences import Dependences
 from regraft.dialects.ordering.needs import Need, in_order, is_gated, node_in
@@ -36,16 +37,22 @@ def _waits(order: Dependences, plan: Plan, replaced: Collection[Node]) -> list[N
     """All that the replaced nodes waited for, and that the inputs of the result do not bring."""
     if not order.keeps_dropped_operands:
         return [source for node in replaced for source in node.controls]
-    waits: list[Need] = [value for _, value in plan.dropped if value.node not in replaced]
-    for value in (value for _, value in plan.consumed if value.node not in replaced):
+    waits: list[Need] = []
+    for _, value in plan.dropped:
+        if value.node not in replaced:
+            waits.append(value)
+    for _, value in plan.consumed:
+        if value.node in replaced:
+            continue
         while value.node.traits & t.FORWARDS and not is_gated(value.node.inputs[0]):
             waits += value.node.controls
             value = value.node.inputs[0]
         waits += value.node.controls if value.node.traits & t.CONSTANT else [value]
     if plan.is_semantic and waits:
         waits = in_order(order.flow.of_all(waits))
-    waits += [source for node in replaced for source in node.controls if source not in replaced]
-    if sum(len(move.values) for move in plan.moves) > 1:
+    for node in replaced:
+        waits += filterfalse(replaced.__contains__, node.controls)
+    if len(plan.moves) > 1 or len(plan.moves[0].values) > 1:
         waits += _unevenly_needed(order, plan)
     return waits
 
@@ -71,27 +78,27 @@ def _hand_over(order: Dependences, plan: Plan, move: Move, waits: list[Need]) ->
         return None
     root, draft, results = move.root, plan.draft, list(move.values.values())
     if waits and any(value.node.alive for value in results):
-        met = results if len(results) == 1 else ()
-        if _would_crowd(move, len(_thinned(order, waits, met))):
+        inherited = _thinned(order, waits, results if len(results) == 1 else ())
+        if inherited and _is_too_much(move, len(inherited)):
             return "control"
-        move.waits = edges(order, draft, waits, met, plan.replaced)
+        move.waits = sources_of(order, draft, inherited, plan.replaced)
     if root.followers and not move.stays:
         if any(is_gated(v) or v.node.traits & t.PSEUDO for v in results) and not order.tidies:
             return "control"
-        after = [*(value for value in results if value.node.alive), *waits]
-        if any(hangs_on(order, need, root) for need in _thinned(order, after, ())):
+        after = _thinned(order, [*(value for value in results if value.node.alive), *waits], ())
+        if any(hangs_on(order, need, root) for need in after):
             return "control"
         new = [value.node for value in results if not value.node.alive]
-        move.successors = [*new, *edges(order, draft, after, (), plan.replaced)]
+        move.successors = [*new, *sources_of(order, draft, after, plan.replaced)]
     return None
 
 
-def _would_crowd(move: Move, waits: int) -> bool:
+def _is_too_much(move: Move, waits: int) -> bool:
     """Whether users cannot inherit control inputs, or would have far more edges than before."""
     users = [user for old in move.values for user in old.uses]
     # A join ignores their deadness, and a caller would not wait for them. A lazy call would wait
     # for them even if it ignored that argument.
-    if waits and any(user.traits & (t.JOIN | t.RESULTS | t.LAZY) for user in users):
+    if any(user.traits & (t.JOIN | t.RESULTS | t.LAZY) for user in users):
         return True
     return waits > _MOST_INHERITED or waits * len(users) > 4 * (waits + len(users))
 
@@ -129,7 +136,10 @@ def edges(
 def sources_of(
     order: Dependences, draft: Draft, waits: Iterable[Need], going: Collection[Node]
 ) -> list[Node]:
-    return list(dict.fromkeys(_source(order, draft, need, going) for need in waits))
+    sources = {}
+    for need in waits:
+        sources[need if isinstance(need, Node) else _source(order, draft, need, going)] = None
+    return list(sources)
 
 
 def _thinned(order: Dependences, waits: Sequence[Need], inputs: Iterable[Value]) -> list[Need]:
@@ -168,9 +178,9 @@ def _can_hang_on(order: Dependences, need: Need) -> bool:
     return isinstance(need, Node) or anchor_of(order, need, ()) is not None
 
 
-def _source(order: Dependences, draft: Draft, need: Need, going: Collection[Node]) -> Node:
-    if isinstance(need, Node) or not is_gated(need):
-        return node_in(need)
+def _source(order: Dependences, draft: Draft, need: Value, going: Collection[Node]) -> Node:
+    if not is_gated(need):
+        return need.node
     planned = (n for n in draft.nodes if n.traits & t.FORWARDS and n.inputs == [need])
     anchor = anchor_of(order, need, going) or next((n for n in planned if not n.controls), None)
     if anchor is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 Piece = bytes | memoryview  # A message is written as a list of these.
@@ -11,7 +12,6 @@ LARGE = 1024  # bytes from which a view is cheaper than a copy
 DELIMITED = 2  # the wire type of strings and messages
 
 _FIXED_WIDTHS = {1: 8, 5: 4}
-_ONE_BYTE = [bytes([n]) for n in range(128)]
 
 
 class Invalid(Exception):
@@ -111,8 +111,6 @@ def cut(data: Piece, start: int, end: int) -> Piece:
 
 
 def varint(value: int) -> bytes:
-    if value < 0x80:
-        return _ONE_BYTE[value]
     digits = bytearray()
     while value >= 0x80:
         digits.append(value & 0x7F | 0x80)
@@ -121,12 +119,17 @@ def varint(value: int) -> bytes:
     return bytes(digits)
 
 
+@lru_cache(maxsize=4096)
+def _header(number: int, size: int) -> bytes:
+    return varint(number << 3 | DELIMITED) + varint(size)
+
+
 def delimited(number: int, payload: bytes) -> bytes:
-    return varint(number << 3 | DELIMITED) + varint(len(payload)) + payload
+    return _header(number, len(payload)) + payload
 
 
 def nested(number: int, pieces: list[Piece]) -> list[Piece]:
     """`pieces` as the payload of a field. Large ones are not copied."""
     size = sum(map(len, pieces))
-    header = varint(number << 3 | DELIMITED) + varint(size)
+    header = _header(number, size)
     return [header + b"".join(pieces)] if size < LARGE else [header, *pieces]

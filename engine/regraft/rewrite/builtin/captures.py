@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 from regraft.ir import traits as t
 from regraft.ir.graph import Node
-from regraft.ir.plan import Move, Plan
+from regraft.ir.plan import Finder, Move, Plan
 from regraft.rewrite import gate
 from regraft.rewrite.context import Context
 
 
-def releaser(context: Context) -> Callable[[Node], Plan | None] | None:
+def releaser(context: Context) -> Finder | None:
     return partial(_release, context) if context.program.functions else None
 
 
 def _release(context: Context, node: Node) -> Plan | None:
     """An absent input takes the place of each, as other nodes may run the same bodies."""
-    if not node.attrs.callees or node.traits & t.UNKNOWN:
+    if not node.attrs.callees:
         return None
     bodies = [context.program.functions[name] for name in node.attrs.callees]
     places = range(-min(body.captures for body in bodies), 0)

@@ -7,46 +7,45 @@ from collections.abc import Hashable
 from regraft.ir import traits as t
 from regraft.ir.draft import Refusal
 from regraft.ir.graph import Node
-from regraft.ir.plan import Move, Plan
+from regraft.ir.plan import Finder, Move, Plan
 from regraft.rewrite import gate
 from regraft.rewrite.context import Context
 
-_ONE_OF_A_KIND = t.INPUT | t.PSEUDO | t.UNIQUE | t.UNKNOWN | t.ENTER | t.EXIT | t.NEXT
+ONE_OF_A_KIND = t.INPUT | t.PSEUDO | t.UNIQUE | t.UNKNOWN | t.ENTER | t.EXIT | t.NEXT
 
 
-class CommonSubexpressions:
+def merger(context: Context) -> Finder:
     """A pass meets sources first, so twins have the same inputs by the time that it meets them."""
+    graph, meaning = context.graph, context.dialect.meaning
+    met: dict[int, Node] = {}  # By hash: a key would keep dead weights in memory.
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._met: dict[int, Node] = {}  # By hash: a key would keep dead weights in memory.
+    def key_of(node: Node) -> Hashable:
+        inputs = frozenset(node.inputs) if node.traits & t.COMMUTES else tuple(node.inputs)
+        controls = frozenset(node.controls) if node.controls else None
+        return node.op, meaning(graph, node), node.device, inputs, controls, len(node.outputs)
 
-    def __call__(self, node: Node) -> Plan | None:
-        if node.traits & _ONE_OF_A_KIND or node.pins & t.FED:
+    def merge(node: Node) -> Plan | None:
+        if node.pins & t.FED:
             return None
-        key = self._key(node)
+        key = key_of(node)
         slot = hash(key)
-        while (twin := self._met.get(slot, node)) is not node and twin.alive:
-            if self._key(twin) == key:
+        while (twin := met.get(slot, node)) is not node and twin.alive:
+            if key_of(twin) == key:
                 break
             slot += 1
         else:
-            self._met[slot] = node
+            met[slot] = node
             return None
         first, second = (node, twin) if node.position < twin.position else (twin, node)
         values = dict(zip(second.outputs, first.outputs, strict=True))
-        plan = Plan(self._context.draft(second), [Move(second, values, first)])
+        plan = Plan(context.draft(second), [Move(second, values, first)])
         plan.is_merge = True
-        self._met[slot] = first
+        met[slot] = first
         try:
-            return gate.admit(self._context, plan)
+            return gate.admit(context, plan)
         except Refusal:
-            if any(value in self._context.order.overwritten for value in first.outputs):
-                self._met[slot] = second  # A third twin may yet merge with this one.
+            if any(value in context.order.overwritten for value in first.outputs):
+                met[slot] = second  # A third twin may yet merge with this one.
             raise
 
-    def _key(self, node: Node) -> Hashable:
-        inputs = frozenset(node.inputs) if node.traits & t.COMMUTES else tuple(node.inputs)
-        controls = frozenset(node.controls) if node.controls else None
-        meaning = self._context.dialect.meaning(self._context.graph, node)
-        return node.op, meaning, node.device, inputs, controls, len(node.outputs)
+    return merge

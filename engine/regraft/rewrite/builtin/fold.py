@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from regraft import limits
@@ -11,20 +11,20 @@ from regraft.ir import traits as t
 from regraft.ir.draft import Refusal
 from regraft.ir.facts import Fact
 from regraft.ir.graph import Node, Value
-from regraft.ir.plan import Move, Plan
+from regraft.ir.plan import Finder, Move, Plan
 from regraft.ir.tensor import Tensor
 from regraft.rewrite import gate
 from regraft.rewrite.context import Context
 
-_NOT_COMPUTED = t.CONSTANT | t.INPUT | t.PSEUDO | t.FLOW | t.EFFECT | t.UNIQUE | t.REFERENCE
+NOT_COMPUTED = t.CONSTANT | t.INPUT | t.PSEUDO | t.FLOW | t.EFFECT | t.UNIQUE | t.REFERENCE
 
 
-def folder(context: Context) -> Callable[[Node], Plan | None]:
+def folder(context: Context) -> Finder:
     return partial(_fold, context)
 
 
 def _fold(context: Context, node: Node) -> Plan | None:
-    if node.traits & _NOT_COMPUTED or not node.outputs or node.pins & t.FED:
+    if not node.outputs or node.pins & t.FED:
         return None
     facts = context.facts
     wanted = node.outputs

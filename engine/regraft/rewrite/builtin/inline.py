@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 from regraft.ir import traits as t
 from regraft.ir.dialect import Call
 from regraft.ir.draft import Refusal
 from regraft.ir.graph import Node, Value, copy_nodes
-from regraft.ir.plan import Plan
+from regraft.ir.plan import Finder, Plan
 from regraft.ir.walk import in_execution_order, reachable
 from regraft.rewrite import gate
 from regraft.rewrite.commit import must_stay, short
 from regraft.rewrite.context import Context
 
 
-def inliner(context: Context) -> Callable[[Node], Plan | None] | None:
-    return partial(_inline, context) if context.order.traits & t.CALLS else None
+def inliner(context: Context) -> Finder:
+    return partial(_inline, context)
 
 
 def _inline(context: Context, node: Node) -> Plan | None:
-    if not node.traits & t.CALLS:
-        return None
     call = context.dialect.call(
         context.program, node, [context.facts[value] for value in node.inputs]
     )

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 from regraft.ir import traits as t
 from regraft.ir.graph import Node, copy_nodes
-from regraft.ir.plan import Move, Plan
+from regraft.ir.plan import Finder, Move, Plan
 from regraft.ir.walk import post_order
 from regraft.rewrite import gate
 from regraft.rewrite.context import Context
 
 
-def converter(context: Context) -> Callable[[Node], Plan | None]:
+def converter(context: Context) -> Finder:
     return partial(_convert, context)
 
 
-def expander(context: Context) -> Callable[[Node], Plan | None]:
+def expander(context: Context) -> Finder:
     return partial(_expand, context)
 
 

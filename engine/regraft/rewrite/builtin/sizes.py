@@ -6,16 +6,20 @@ from collections.abc import Hashable
 
 from regraft.ir import traits as t
 from regraft.ir.graph import Node, Value
-from regraft.ir.plan import Move, Plan
+from regraft.ir.plan import Finder, Move, Plan
 from regraft.ir.walk import reachable
 from regraft.rewrite import gate
 from regraft.rewrite.context import Context
 
-_NOT_A_SIZE = t.CONSTANT | t.INPUT | t.PSEUDO | t.FLOW | t.EFFECT | t.UNIQUE | t.UNKNOWN
+NOT_A_SIZE = t.CONSTANT | t.INPUT | t.PSEUDO | t.FLOW | t.EFFECT | t.UNIQUE | t.UNKNOWN
 _MOST_MEASURED = 32  # nodes in one pass, since finding all that comes after one takes a walk
 
 
-class EqualSizes:
+def merger(context: Context) -> Finder:
+    return _EqualSizes(context).merge
+
+
+class _EqualSizes:
     """A size gives way to the first equal one, if that measures only what comes before it anyway.
 
     Otherwise a run would need inputs, or meet errors, that it did not before.
@@ -26,9 +30,9 @@ class EqualSizes:
         self._firsts: dict[Hashable, Value] = {}
         self._after: dict[Node, dict[Node, None]] = {}
 
-    def __call__(self, node: Node) -> Plan | None:
+    def merge(self, node: Node) -> Plan | None:
         context = self._context
-        if not self._is_size(node) or node.traits & t.FORWARDS:
+        if not self._is_size(node):
             return None
         (value,) = node.outputs
         fact = context.facts[value]
@@ -45,7 +49,7 @@ class EqualSizes:
         return gate.admit(context, plan)
 
     def _is_size(self, node: Node) -> bool:
-        if node.traits & _NOT_A_SIZE or node.pins & t.FED or len(node.outputs) != 1:
+        if node.traits & NOT_A_SIZE or node.pins & t.FED or len(node.outputs) != 1:
             return False
         return self._context.facts[node.outputs[0]].elements is not None
 

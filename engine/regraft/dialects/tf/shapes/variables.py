@@ -95,15 +95,9 @@ def _doubted(program: Program, shapes: dict[Tensor, Shape | None]) -> Iterator[T
     """The key of each variable that may get another shape. None if that could be any."""
     suspects: dict[Graph, list[Node]] = {}
     for graph in program.callees_first():
+        doubtful = {callee.name for callee in program.callees(graph) if suspects.get(callee, True)}
         suspects[graph] = [
-            node
-            for node in graph
-            if _may_reshape(node)
-            or any(
-                suspects.get(program.functions[name], True)
-                for name in node.attrs.callees
-                if name in program.functions
-            )
+            n for n in graph if _may_reshape(n) or (doubtful and doubtful & {*n.attrs.callees})
         ]
     calls = Calls(program)
     pending: list[tuple[Graph, tuple[Fact, ...]]] = [(program.main, ())]
