@@ -34,5 +34,8 @@ class Claim(NamedTuple):
 
 
 def may_flush(dtype: DType) -> bool:
-    """Whether a processor may take its denormals for zeros. A run that holds one does not count."""
+    """Whether a processor may take its denormals for zeros.
+
+    A run does not count if the original or the answer holds one.
+    """
     return dtype.kind in ("float", "complex") and dtype.size > 1 and dtype is not F16

@@ -71,15 +71,18 @@ class Judge:
         if wrong.any() and not claim.may_round and self._kernels_differ:
             claim = claim._replace(may_round=True)
         if claim.may_round:
-            wrong &= ~(abs(a - b) <= self._tolerance)
+            wrong = wrong & ~(abs(a - b) <= self._tolerance)
         return wrong.any() and wrong & ~self._is_excused(claim)
 
     def _is_excused(self, claim: Claim) -> Any:
-        excused = self._any(_denormal(x, tensor.dtype) for tensor, x in self._floats.values())
+        answers = [new for _, new in _flat(self.outcome.results) if _is_inexact(new)]
+        held = [pair for value, pair in self._floats.items() if value in self.outcome.before]
+        held += [(new, _wide(new)) for new in answers if new]
+        excused = self._any(_denormal(x, tensor.dtype) for tensor, x in held)
         if self._has_complex or claim.assumes_finite:
             side = self._floats if self._has_complex else self.outcome.before
-            held = (x for value, (_, x) in self._floats.items() if value in side)
-            excused = excused | self._any(~np.isfinite(x) for x in held)
+            floats = (x for value, (_, x) in self._floats.items() if value in side)
+            excused = excused | self._any(~np.isfinite(x) for x in floats)
         return excused | self._may_leave_its_range if claim.may_round else excused
 
     def _greatest(self, x: Array) -> Any:

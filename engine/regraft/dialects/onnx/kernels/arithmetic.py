@@ -76,6 +76,8 @@ def _extreme(pick: Callable[[Array, Array], Array]) -> Callable[..., Array]:
 @elementwise("Clip")
 def _clip(attrs: Attributes, x: Array, low: Array | None = None, high: Array | None = None) -> Any:
     limits: Any = np.iinfo(x.dtype) if is_exact(x) else np.finfo(x.dtype)
+    if attrs[RESULTS][0].dtype is F16:  # It has been widened.
+        limits = np.finfo(np.float16)
     return _bounded(_bounded(x, np.less, low, limits.min), np.greater, high, limits.max)
 
 
