@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from functools import cache
 from typing import Any
 
 from regraft.cli.layout import listed
@@ -13,7 +12,6 @@ from regraft.errors import printable
 from regraft.ir.model import StoredModel
 from regraft.ir.traits import CALLS, PSEUDO
 from regraft.lang.forms import SKIP_CODES
-from regraft.lang.library import is_shipped
 from regraft.pipeline.optimize import Optimized
 
 _MOST_LISTED = 12
@@ -21,13 +19,13 @@ _MOST_LISTED = 12
 
 def facts(result: Optimized, nodes: int, bytes_read: int, bytes_written: int) -> dict[str, Any]:
     journal = result.journal
-    skips = journal.skips
+    rewrites, skips = journal.rewrites, journal.skips
     return {
         "nodes": {"before": nodes, "after": result.model.node_count},
         "bytes": {"before": bytes_read, "after": bytes_written},
-        "changed": bool(journal.rewrites),
+        "changed": bool(rewrites),
         "stopped": "fixed point" if result.is_fixed_point else "stop-after",
-        "rewrites": dict(journal.rewrites.most_common()),
+        "rewrites": dict(rewrites.most_common()),
         "skips": {code: skips[code] for code in SKIP_CODES if skips[code]},
         "moot": sum(bool(event.moot_by) for event in journal),
         "would_add": {",".join(tags): count for tags, count in result.held_back.items()},
@@ -54,8 +52,7 @@ def unsupported(model: StoredModel, supported: Collection[str]) -> dict[str, lis
 
 def own_rules(result: Optimized) -> dict[str, bool]:
     """The user's own, and whether each matched anywhere."""
-    shipped = cache(is_shipped)
-    own = [rule.name for rule in result.pack.rules if not shipped(rule.scope.source.path)]
+    own = [rule.name for rule in result.pack.rules if not rule.scope.is_shipped]
     matched = {event.rule for event in result.journal} if own else set()
     return {rule: rule in matched for rule in own}
 

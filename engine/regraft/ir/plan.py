@@ -60,6 +60,7 @@ class Plan:
     is_computed = False  # whether its results were computed from the root, not asserted by a rule
     is_bypass = False  # whether the root only ordered others, and its move says how that is kept
     is_unwrapping = False  # whether it only takes a call or a branch from around the same nodes
+    is_acyclic = False  # whether its maker has seen to it that the result cannot follow the root
     is_merge = False  # whether the new root is an equal node, with the same inputs and controls
 
     def __init__(self, draft: Draft, moves: Sequence[Move] = ()) -> None:

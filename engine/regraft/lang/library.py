@@ -22,7 +22,7 @@ def shipped(dialect: str) -> dict[str, Path]:
 
 
 def is_shipped(path: Path) -> bool:
-    return SHIPPED in Path(os.path.realpath(path)).parents
+    return os.path.realpath(path).startswith(f"{SHIPPED}{os.sep}")
 
 
 @cache

@@ -38,7 +38,6 @@ class Scope:
         self.source = source
         self.dialect = dialect
         self.functions = functions
-        self.is_shipped = library.is_shipped(source.path)
         self.is_shared = False  # whether its file names other dialects too
         self.patterns: dict[tuple[str, int], Definition] = {}  # One is chosen by its arity too.
         self.families: dict[str, Definition] = {}
@@ -48,6 +47,10 @@ class Scope:
         self.checked_defines: dict[str, Any] = {}
         self._members: dict[tuple[str, tuple[str, ...]], list[tuple[Op, ...]]] = {}
         self._borrowed: set[int] = set()  # the definitions that give way to any other
+
+    @cached_property
+    def is_shipped(self) -> bool:
+        return library.is_shipped(self.source.path)
 
     def use(self, other: Scope, at: Span) -> None:
         for table in _TABLES:

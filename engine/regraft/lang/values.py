@@ -361,12 +361,18 @@ def equal(left: Any, right: Any) -> Any:
         if {*map(type, left + right)} <= {int}:
             return left == right
         pairs = zip(left, right, strict=False)
-        return len(left) == len(right) and every(lambda pair: truth(equal(*pair)), list(pairs))
+        return len(left) == len(right) and every(_are_same_items, list(pairs))
     if is_list(left) or is_list(right):
         return tuple(equal(a, b) for a, b in _paired(left, right))
     if is_unknown(left) or is_unknown(right):
         return _decided(sizes.equal, left, right)
     return left == right
+
+
+def _are_same_items(pair: tuple[Any, Any]) -> bool:
+    """A list is no number, though each of its elements may equal that."""
+    left, right = (is_list(item) or bool(getattr(item, "ndim", 0)) for item in pair)
+    return left == right and truth(equal(*pair))
 
 
 def compare(symbol: str, left: Any, right: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +19,7 @@ from regraft.lang import forms, values
 from regraft.lang.values import Rest
 
 _LONGEST_CONTENTS = 4096  # elements of a constant that a list pattern takes apart
+_NUMBERS = frozenset({int, float})
 
 
 def same(a: Any, b: Any) -> bool:
@@ -67,17 +68,22 @@ def has_type(pattern: forms.Typed, fact: Fact) -> bool:
 
 def is_tensor(literal: Any, tensor: Tensor) -> bool:
     """Bit for bit, once the literal is rounded to the tensor's type."""
-    if type(literal) in (int, float):
-        return not tensor.shape and _scalar(repr(literal), literal, tensor.dtype) == tensor.data
+    items = literal if type(literal) is tuple else (literal,)
+    if _NUMBERS.issuperset(map(type, items)):
+        shape = (len(items),) if items is literal else ()
+        return shape == tensor.shape and converted(literal, tensor.dtype) == tensor
     shape = literal.shape if type(literal) is Tensor else np.shape(values.array(literal))
     return shape == tensor.shape and values.converted(literal, tensor.dtype) == tensor
 
 
+def converted(literal: Hashable, dtype: DType) -> Tensor | None:
+    return _converted(repr(literal), literal, dtype)
+
+
 @lru_cache(maxsize=8192)
-def _scalar(spelling: str, number: float, dtype: DType) -> Any:
+def _converted(spelling: str, literal: Hashable, dtype: DType) -> Tensor | None:
     """`spelling` keeps `0.0` and `-0.0` apart in the cache."""
-    tensor = values.converted(number, dtype)
-    return tensor and tensor.data
+    return values.converted(literal, dtype)
 
 
 def is_datum(wanted: Any, datum: Any, spec: AttrSpec | None, dialect: Semantics) -> bool:

@@ -99,7 +99,7 @@ class Driver:
         rules = (rule for rule in phase if self._builtins.get(rule.builtin or "", rule) is rule)
         self._index = Index(rules, run.pack.spared)
         self._barred = {rule for rule, allowed in phase.items() if not rule.tags <= allowed}
-        self._is_first_pass = self._has_put_off = False
+        self._steps_before = 0  # this pass
         self._arguments = functions.ArgumentFacts(program)
 
     def settle(self, arguments: Sequence[Fact] = ()) -> None:
@@ -154,14 +154,12 @@ class Driver:
                 if name in self._builtins and (plan := find(context)) and plan.draft.root:
                     self.run.commit(self._builtins[name].name, context, plan.draft.root, plan)
                     context.order.survey()
-            steps = self.run.recorder.steps
-            self._is_first_pass, self._has_put_off = not number, False
+            steps = self._steps_before = self.run.recorder.steps
             with np.errstate(all="ignore"):
                 self._pass(context, is_patient=number < _PATIENT_PASSES)
-            if self.run.recorder.steps > steps:
-                context.order.refresh()
-            elif not self._has_put_off:
+            if self.run.recorder.steps == steps:
                 return steps > first_step
+            context.order.refresh()
         raise self.run.budget.failure()
 
     def _pass(self, context: Context, *, is_patient: bool) -> None:
@@ -228,11 +226,12 @@ class Driver:
         return None
 
     def _holds_back(self, rule: Rule, cases: Sequence[Case], node: Node) -> bool:
-        """What a tag would allow is asked once, and of a shipped rule only when most is done."""
-        if self._is_first_pass and rule.scope.is_shipped and not cases[0].tag_conditions:
-            self._has_put_off = True
+        """What a tag would allow is asked once, and of a shipped rule only in the last pass."""
+        recorder = self.run.recorder
+        is_not_last = recorder.steps > self._steps_before
+        if is_not_last and rule.scope.is_shipped and not cases[0].tag_conditions:
             return True
-        return self.run.recorder.is_held_back(rule.name, node, self.phase[rule])
+        return recorder.is_held_back(rule.name, node, self.phase[rule])
 
     def _follow(
         self, context: Context, rule: Rule, node: Node, outcome: Plan | Finding | Skip

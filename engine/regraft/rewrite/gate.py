@@ -50,7 +50,7 @@ def admit(context: Context, plan: Plan) -> Plan:
     is_same = plan.is_merge or _shapes(context, plan, pairs)
     _types(context, plan, pairs, replaced)
     _sharing(context, plan, replaced)
-    if plan.moves and not (plan.is_merge or plan.is_computed):
+    if plan.moves and not plan.is_acyclic:
         _cycles(plan, pairs, replaced)
     if not is_same:
         _pass_on_facts(context, pairs)

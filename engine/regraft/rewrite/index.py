@@ -8,39 +8,36 @@ cannot match costs nothing.
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from regraft.ir.dtypes import DType
 from regraft.ir.facts import Fact
 from regraft.ir.graph import Node, Value
 from regraft.ir.tensor import Data
 from regraft.ir.traits import COMMUTES
-from regraft.lang import forms, values
+from regraft.lang import forms
 from regraft.lang.evaluate import FAILURES
 from regraft.lang.forms import Case, Pattern
 from regraft.lang.rule import Rule
+from regraft.rewrite import compare
 from regraft.rewrite.builtin import AT_NODE
 
 _ENDS = 3  # inputs that an outline lists at each end of a wide node
 _DEEPEST = 3
 _NOTABLE = (0, -0.0, 1, -1, 2, 0.5)
 _LEFT_OUT = ("<absent>", None, False, None, None)
-_ROOT = ("", None, True, None)
+_ANYTHING = forms.Anything()
+_REMEMBERED = 2**14  # answers
 _op_of = attrgetter("node.op")
 
 
-class Outline(NamedTuple):
-    op: str
-    dtype: DType | None
-    is_const: bool
-    fill: Data | None
-    # Whether its inputs may trade places, whether they are one value twice, and their outlines,
-    # with None for the middle of a wide node. None where the outline stops.
-    below: tuple[int, bool, tuple[Any, ...]] | None
-
-
+# Of a node's inputs: whether they may trade places, whether they are one value twice, and their
+# outlines, with None for the middle of a wide node. None where the outline stops.
+Below = tuple[int, bool, tuple[Any, ...]] | None
+# Of a value: its op, its type, whether it is constant, the class of its fill, and what is below.
+Outline = tuple[str, DType | None, bool, Data | None, Below]
 Candidates = Sequence[tuple[Rule, Sequence[Case]]]  # A built-in rule has no cases.
 
 
@@ -74,7 +71,9 @@ class Index:
             below = _below(node, facts, depth)
             finer = tree.finer.get(below)
             if finer is None:
-                finer = tree.finer[below] = DecisionTree(_filtered(tree.candidates, below), depth)
+                finer = tree.finer[below] = DecisionTree(
+                    _filtered(tree.candidates, node.op, below), depth
+                )
             tree = finer
         return tree.candidates
 
@@ -86,119 +85,123 @@ class Index:
         return [(r, c) for r, c in found if c or (r.builtin and AT_NODE[r.builtin].suits(traits))]
 
 
-def _below(node: Node, facts: Mapping[Value, Fact], depth: int) -> Any:
-    """`Outline.below`, in plain tuples, which are quicker to make."""
+def _below(node: Node, facts: Mapping[Value, Fact], depth: int) -> Below:
     inputs = node.inputs
     is_wide = len(inputs) > 2 * _ENDS
-    outlines: list[Any] = []
+    outlines: list[Outline | None] = []
     for value in inputs[:_ENDS] + inputs[-_ENDS:] if is_wide else inputs:
         dtype, _, const, fill, _, _, _ = facts[value]
         below = _below(value.node, facts, depth - 1) if depth > 1 else None
-        outlines.append(
-            (
-                value.node.op,
-                dtype,
-                const is not None,
-                fill and _class_of(fill.dtype, fill.data),
-                below,
-            )
-        )
+        filling = fill and _class_of(fill.dtype, fill.data)
+        outlines.append((value.node.op, dtype, const is not None, filling, below))
     if is_wide:
         outlines.insert(_ENDS, None)
     return node.traits & COMMUTES, len(inputs) == 2 and inputs[0] is inputs[1], tuple(outlines)
 
 
+@lru_cache(_REMEMBERED)
+def _options(pattern: Pattern) -> list[Pattern]:
+    """The patterns of which one must fit, without the names and the choices around them."""
+    if isinstance(pattern, (forms.Bind, forms.Missing)):
+        return _options(pattern.inner or _ANYTHING)
+    if isinstance(pattern, forms.Variadic):
+        return _options(pattern.each or _ANYTHING)
+    if isinstance(pattern, forms.Named):
+        return _options(pattern.body)
+    if isinstance(pattern, forms.Either):
+        return [each for option in pattern.options for each in _options(option)]
+    return [pattern]
+
+
+@lru_cache(_REMEMBERED)
 def _reaches(pattern: Pattern, depth: int) -> bool:
     """Whether the pattern asks anything of the values that many edges below its own."""
-    if isinstance(pattern, forms.Bind | forms.Missing):
-        return pattern.inner is not None and _reaches(pattern.inner, depth)
-    if isinstance(pattern, forms.Variadic):
-        return pattern.each is not None and _reaches(pattern.each, depth)
-    if isinstance(pattern, forms.Named):
-        return _reaches(pattern.body, depth)
-    if isinstance(pattern, forms.Either):
-        return any(_reaches(option, depth) for option in pattern.options)
-    if isinstance(pattern, forms.Apply) and depth:
-        items = pattern.inputs.items
-        return (depth == 1 and _repeats(items)) or any(_reaches(p, depth - 1) for p in items)
-    return not depth and not isinstance(pattern, forms.Anything)
+    if not depth:
+        return not all(isinstance(option, forms.Anything) for option in _options(pattern))
+    return any(
+        (depth == 1 and _repeats(option.inputs.items))
+        or any(_reaches(item, depth - 1) for item in option.inputs.items)
+        for option in _options(pattern)
+        if isinstance(option, forms.Apply)
+    )
 
 
 def _repeats(items: Sequence[Pattern]) -> bool:
-    names = [item.name for item in items if isinstance(item, forms.Bind)]
-    return len(items) == len(names) == 2 and names[0] == names[1]
+    first, second = items if len(items) == 2 else (None, None)
+    return type(first) is forms.Bind and type(second) is forms.Bind and first.name == second.name
 
 
-def _filtered(found: Candidates, below: Any) -> Candidates:
-    root = Outline(*_ROOT, below)
-    kept = [(rule, [c for c in cases if _fits(c.roots[0], root)]) for rule, cases in found]
+def _filtered(found: Candidates, op: str, below: Below) -> Candidates:
+    kept = [(r, [c for c in cases if _is_rooted(c.roots[0], op, below)]) for r, cases in found]
     return [(rule, cases) for rule, cases in kept if cases or rule.builtin]
 
 
+@lru_cache(_REMEMBERED)  # A later phase has many of the same rules.
+def _is_rooted(pattern: Pattern, op: str, below: Below) -> bool:
+    return any(not isinstance(p, forms.Apply) or _applies(p, op, below) for p in _options(pattern))
+
+
 def _fits(pattern: Pattern, outline: Outline) -> bool:
-    """False only if no value with this outline can match. A root has only its inputs."""
-    if isinstance(pattern, forms.Bind | forms.Missing):
-        return pattern.inner is None or _fits(pattern.inner, outline)
-    if isinstance(pattern, forms.Named):
-        return _fits(pattern.body, outline)
-    if isinstance(pattern, forms.Either):
-        return any(_fits(option, outline) for option in pattern.options)
-    if isinstance(pattern, forms.Apply):
-        is_op = not (outline.op and pattern.op) or pattern.op.name == outline.op
-        return is_op and _inputs_fit(pattern, outline)
-    if not outline.op:
-        return True
-    if isinstance(pattern, forms.Typed):
-        kind = outline.dtype and outline.dtype.kind
-        is_type = pattern.dtype in (None, outline.dtype) and kind in (pattern.kinds or (kind,))
-        return is_type and (outline.is_const or not pattern.const)
-    if isinstance(pattern, forms.Splat):
-        return outline.fill is not None and _may_fill(pattern.element, outline)
-    if isinstance(pattern, forms.Literal):
-        return outline.is_const and _may_fill(pattern.expr, outline)
-    return True
-
-
-def _inputs_fit(node: forms.Apply, outline: Outline) -> bool:
-    if outline.below is None:
-        return True
-    pattern, (commutes, repeats, listed) = node.inputs, outline.below
-    if node.op and node.op.has_optional_inputs:
-        if None in listed:
+    """False only if no value with this outline can match."""
+    op, dtype, is_const, fill, below = outline
+    for option in _options(pattern):
+        if isinstance(option, forms.Apply):
+            fits = _applies(option, op, below)
+        elif isinstance(option, forms.Typed):
+            is_kind = not option.kinds or (dtype is not None and dtype.kind in option.kinds)
+            fits = is_kind and option.dtype in (None, dtype) and (is_const or not option.const)
+        elif isinstance(option, forms.Splat):
+            fits = fill is not None and _may_fill(option.element, dtype, fill)
+        elif isinstance(option, forms.Literal):
+            fits = is_const and _may_fill(option.expr, dtype, fill)
+        else:
+            fits = True
+        if fits:
             return True
-        listed += (_LEFT_OUT,) * (len(pattern.items) - pattern.runs - len(listed))
-    if _repeats(pattern.items) and not repeats:
+    return False
+
+
+def _applies(node: forms.Apply, op: str, below: Below) -> bool:
+    if node.op and node.op.name != op:
         return False
-    inputs = [fields and Outline(*fields) for fields in listed]
+    if below is None:
+        return True
+    pattern, (commutes, repeats, inputs) = node.inputs, below
+    if node.op and node.op.has_optional_inputs:
+        if None in inputs:
+            return True
+        inputs += (_LEFT_OUT,) * (len(pattern.items) - pattern.runs - len(inputs))
+    if not repeats and _repeats(pattern.items):
+        return False
     return _in_order(pattern, inputs) or bool(commutes and _in_order(pattern, inputs[::-1]))
 
 
-def _in_order(pattern: forms.Items, inputs: Sequence[Outline | None]) -> bool:
+def _in_order(pattern: forms.Items, inputs: Sequence[Any]) -> bool:
     items, is_wide = pattern.items, None in inputs
+    if not (pattern.runs or is_wide):
+        return len(items) == len(inputs) and all(map(_fits, items, inputs))
     runs = [at for at, item in enumerate(items) if isinstance(item, forms.Variadic)]
     fixed = [item for item in items if not isinstance(item, forms.Variadic)]
     if is_wide and (len(runs) > 1 or len(fixed) > _ENDS):
         return True
     if len(runs) > 1:
-        return all(any(one and _fits(item, one) for one in inputs) for item in fixed)
-    spare = len(inputs) - len(fixed)
-    if spare < 0 or (spare and not runs):
+        return all(any(_fits(item, one) for one in inputs) for item in fixed)
+    if len(inputs) < len(fixed) or not runs:
         return False
-    for at in runs:
-        fixed[at:at] = [getattr(items[at], "each", None) or forms.Anything()] * spare
+    fixed[runs[0] : runs[0]] = [items[runs[0]]] * (len(inputs) - len(fixed))
     return all(not one or _fits(item, one) for item, one in zip(fixed, inputs, strict=True))
 
 
-def _may_fill(element: forms.Expr | Pattern, outline: Outline) -> bool:
+def _may_fill(element: forms.Expr | Pattern, dtype: DType | None, fill: Data | None) -> bool:
     if isinstance(element, Pattern) or element.kind != "literal" or type(element.value) is tuple:
         return True
-    if outline.fill is None or outline.dtype is None:
+    if fill is None or dtype is None:
         return False
     try:
-        literal = values.converted(element.value, outline.dtype)
+        literal = compare.converted(element.value, dtype)
     except FAILURES:
         return False
-    return literal is not None and _class_of(outline.dtype, literal.data) == outline.fill
+    return literal is not None and _class_of(dtype, literal.data) == fill
 
 
 def _class_of(dtype: DType, fill: Data) -> Data:
@@ -208,4 +211,4 @@ def _class_of(dtype: DType, fill: Data) -> Data:
 
 @cache
 def _notable(dtype: DType) -> frozenset[Data]:
-    return frozenset(x.data for n in _NOTABLE if (x := values.converted(n, dtype)) is not None)
+    return frozenset(x.data for n in _NOTABLE if (x := compare.converted(n, dtype)) is not None)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from regraft.dialects.onnx import datatypes
@@ -95,7 +95,12 @@ class Schema:
         self.types = _constraints(row["types"])
         self.inputs = [self._arg("N", *arg) for arg in row["inputs"]]
         self.outputs = [self._arg("M", *arg) for arg in row["outputs"]]
-        self.kernels = [_constraints(kernel) for kernel in row["kernels"]]  # of ONNX Runtime
+        self._kernels = row["kernels"]
+
+    @cached_property
+    def kernels(self) -> list[dict[str, tuple[DType, ...]]]:
+        """The types that each of ONNX Runtime's takes."""
+        return [_constraints(kernel) for kernel in self._kernels]
 
     def _arg(self, count: str, name: str, type: int | str, mark: str) -> Arg:
         if mark == "*":

@@ -39,7 +39,7 @@ def merger(context: Context) -> Finder:
         first, second = (node, twin) if node.position < twin.position else (twin, node)
         values = dict(zip(second.outputs, first.outputs, strict=True))
         plan = Plan(context.draft(second), [Move(second, values, first)])
-        plan.is_merge = True
+        plan.is_merge = plan.is_acyclic = True
         met[slot] = first
         try:
             return gate.admit(context, plan)

@@ -47,7 +47,7 @@ def _fold(context: Context, node: Node) -> Plan | None:
     plan.moves = [Move(node, dict(zip(wanted, constants, strict=True)))]
     plan.consumed = [(node, value) for value in node.inputs if facts[value].const is not None]
     plan.dropped = [(node, value) for value in node.inputs if facts[value].const is None]
-    plan.is_computed = True
+    plan.is_computed = plan.is_acyclic = True
     return gate.admit(context, plan)
 
 

@@ -42,10 +42,14 @@ class _EqualSizes:
         first = self._firsts.setdefault(key, value)
         if not first.node.alive:
             first = self._firsts[key] = value
-        if first is value or not all(self._precedes(m, node) for m in self._measured(first.node)):
+        if first is value:
+            return None
+        behind = reachable([first.node], lambda n: n.sources() if self._is_step(n) else ())
+        if not all(self._is_step(n) or self._precedes(n, node) for n in behind):
             return None
         plan = Plan(context.draft(node), [Move(node, {value: first})])
         plan.dropped = [(node, source) for source in node.inputs]
+        plan.is_acyclic = node not in behind
         return gate.admit(context, plan)
 
     def _is_size(self, node: Node) -> bool:
@@ -53,14 +57,9 @@ class _EqualSizes:
             return False
         return self._context.facts[node.outputs[0]].elements is not None
 
-    def _measured(self, size: Node) -> list[Node]:
-        """The nodes at which the computation of a size starts."""
-
-        def is_step(node: Node) -> bool:
-            return self._is_size(node) or bool(node.traits & t.CONSTANT and not node.pins & t.FED)
-
-        behind = reachable([size], lambda node: node.sources() if is_step(node) else ())
-        return [node for node in behind if not is_step(node)]
+    def _is_step(self, node: Node) -> bool:
+        """Whether it is a part of the computation of a size, and not what that measures."""
+        return self._is_size(node) or bool(node.traits & t.CONSTANT and not node.pins & t.FED)
 
     def _precedes(self, earlier: Node, later: Node) -> bool:
         if earlier not in self._after:

@@ -63,7 +63,9 @@ def _extreme(pick: np.ufunc, empty: float) -> Reduction:
             return pick.reduce(x, axes, keepdims=True)
         result = pick.reduce(x, axes, keepdims=True, initial=empty)
         unsure_if(lambda: np.isnan(x) | (negative_zero(x) & (result == 0)))
-        return result
+        # Either zero will do, so take the one that does not depend on the order.
+        sign = pick.reduce(np.copysign(1, x), axes, keepdims=True, initial=empty)
+        return np.where(result == 0, np.copysign(result, sign), result)
 
     return reduce
 
@@ -84,9 +86,9 @@ _REDUCTIONS: dict[str, Reduction] = {
     "ReduceL2": lambda x, axes: np.sqrt(_squares(x, axes)),
     "ReduceLogSum": _log_sum,
     "ReduceLogSumExp": _log_sum_exp,
-    "ReduceMax": _extreme(np.fmax, -np.inf),
+    "ReduceMax": _extreme(np.maximum, -np.inf),
     "ReduceMean": mean,
-    "ReduceMin": _extreme(np.fmin, np.inf),
+    "ReduceMin": _extreme(np.minimum, np.inf),
     "ReduceProd": _product,
     "ReduceSum": total,
     "ReduceSumSquare": _squares,
