@@ -1,4 +1,4 @@
-"""Running regraft and Grappler as whole processes, and measuring them from outside."""
+"""Running regraft and its peers as whole processes, and measuring them from outside."""
 
 import json
 import os
@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 HERE = Path(__file__).parent
 CACHE = HERE.parents[1] / "build" / "benchmark"
-QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
+QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0", "ORT_DISABLE_TELEMETRY": "1"}
 
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float  # at the peak
     printed: Any  # None if it ran out of time
 
@@ -32,7 +33,8 @@ def python(*arguments, patience=3600):
     timer.cancel()
     if status and seconds < patience:
         sys.exit(f"{' '.join(command)} failed; see {log.name}")
-    return Cost(seconds, usage.ru_maxrss / 1024, None if status else json.loads(printed or "{}"))
+    answer = None if status else json.loads(printed or "{}")
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, answer)
 
 
 def built(script, *arguments, suffix=".pb"):
@@ -57,6 +59,10 @@ def regraft(model, *flags, pack="default"):
 
 def grappler(model, **limits):
     return python(HERE / "peer.py", "grappler", model, output(model, "grappler"), **limits)
+
+
+def onnx_peer(name, model):
+    return python(HERE / "onnx_peers.py", name, model, output(model, name))
 
 
 def in_turns(rounds, *jobs):

@@ -1,4 +1,4 @@
-"""Measure regraft beside Grappler, and put the tables and the plot in docs/figures.md.
+"""Measure regraft beside its peers, and put the tables and the plot in docs/figures.md.
 
 It takes about 40 minutes, and needs an idle machine with 8 GB of memory.
 """
@@ -10,7 +10,20 @@ import statistics
 from functools import partial
 
 import onnx_shapes
-from processes import CACHE, HERE, built, grappler, in_turns, least, output, python, regraft
+from onnx_models import PUBLISHED
+from onnx_peers import PEERS, SIMPLIFIERS
+from processes import (
+    CACHE,
+    HERE,
+    built,
+    grappler,
+    in_turns,
+    least,
+    onnx_peer,
+    output,
+    python,
+    regraft,
+)
 from shapes import SHAPES
 
 PAGE = HERE.parents[1] / "docs" / "figures.md"
@@ -71,6 +84,26 @@ def growth():
         cells = [f"{seconds:.2f} s" if seconds else "stopped" for seconds in theirs]
         yield "", "Grappler, bare", *cells, *[""] * (len(ours) + 1 - len(cells))
     plot(curves)
+
+
+def onnx_race():
+    yield "Model", "Nodes before", "regraft", *PEERS, "The quickest simplifier over regraft"
+    gains = []
+    for name in PUBLISHED:
+        model = built("onnx_models.py", name, suffix=".onnx")
+        jobs = {"inference": partial(regraft, model, pack="inference")}
+        jobs |= {peer: partial(onnx_peer, peer, model) for peer in PEERS}
+        turns = dict(zip(jobs, in_turns(2, *jobs.values()), strict=True))
+        files = (model, *(output(model, tool) for tool in jobs))
+        before, *after = python(HERE / "onnx_peers.py", "count", *files).printed
+        seconds = {tool: min(cost.cpu_seconds for cost in turns[tool]) for tool in jobs}
+        gains.append(min(map(seconds.get, SIMPLIFIERS)) / seconds["inference"])
+        cells = (
+            f"{nodes:,} / {seconds[tool]:.1f} s / {turns[tool][0].megabytes:,.0f} MB"
+            for tool, nodes in zip(jobs, after, strict=True)
+        )
+        yield name, f"{before:,}", *cells, f"{gains[-1]:.1f}"
+    yield "Geometric mean", *[""] * (2 + len(PEERS)), f"{statistics.geometric_mean(gains):.1f}"
 
 
 def onnx_growth():
@@ -136,7 +169,8 @@ def idle_rules(count):
 
 
 SECTIONS = {
-    section.__name__: section for section in (results, speed, growth, onnx_growth, overheads)
+    section.__name__: section
+    for section in (results, speed, growth, overheads, onnx_race, onnx_growth)
 }
 
 
