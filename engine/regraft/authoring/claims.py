@@ -15,6 +15,7 @@ class Claim(NamedTuple):
     """Wherever the original runs, so does the result. The fields say what else holds."""
 
     # The type, the shape and each element stay. All NaNs are one value, and the zeros are two.
+    # Without this, a run counts only if each size of the inputs is fixed, and none is 0.
     keeps_values: bool
     # A run counts only if the original holds no NaN or infinity, other than a literal of the
     # pattern. What the result computes excuses nothing, and nor does underflow.

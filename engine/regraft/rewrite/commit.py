@@ -50,6 +50,8 @@ def commit(context: Context, plan: Plan) -> Outcome:
             loosened += node.controls
             graph.set_controls(node, controls)
     context.allowance.left -= plan.growth
+    if plan.is_merge:
+        context.allowance.refund(_constant_bytes(removed))
     relieved = _erase_unused(graph, plan, [*added, *loosened], removed)
     done = Outcome(
         [*filterfalse(added.__contains__, removed)],

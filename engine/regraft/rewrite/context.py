@@ -22,7 +22,7 @@ class Allowance:
     """What is left to a run: of bytes to add to the file, and of steps for its matches."""
 
     def __init__(self, file_bytes: int = 0) -> None:
-        self.left = limits.TOTAL_GROWTH_BYTES + file_bytes // 10
+        self.left = self._most = limits.TOTAL_GROWTH_BYTES + file_bytes // 10
         self._steps = limits.RUN_STEPS
 
     def spend(self, steps: int) -> None:
@@ -31,6 +31,10 @@ class Allowance:
             self._steps -= steps
             if self._steps < 0:
                 raise LimitError(f"rules have taken more than {limits.RUN_STEPS} steps in this run")
+
+    def refund(self, freed: int) -> None:
+        """Layers that share their weights may each make the same copy, which are then merged."""
+        self.left = min(self._most, self.left + freed)
 
     def require(self, growth: int, code: str, blame: Node) -> None:
         if growth > max(self.left, 0):

@@ -39,7 +39,7 @@ class Judge:
 
     def difference(self, tags: Collection[str]) -> Difference | None:
         claim = Claim.of(tags)
-        if self.outcome.error:
+        if self.outcome.error and (claim.keeps_values or self._has_plain_sizes):
             return Difference("error")
         if not claim.keeps_values:
             return None
@@ -91,6 +91,11 @@ class Judge:
 
     def _any(self, masks: Iterable[Array]) -> Any:
         return reduce(np.logical_or, map(self._greatest, masks), np.False_)
+
+    @property
+    def _has_plain_sizes(self) -> bool:
+        leaves = self.outcome.specimen.leaves.values()
+        return all(x.hidden == frozenset() and (x.is_fixed or x.tensor.size) for x in leaves)
 
     @cached_property
     def _floats(self) -> dict[Value, tuple[Tensor, Array]]:

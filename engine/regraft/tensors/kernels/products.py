@@ -50,6 +50,9 @@ def einsum(equation: str, *operands: Array) -> Array:
         return np.asarray(np.einsum(equation, operands[0]))
 
     def contract(*arrays: Array) -> Array:
-        return np.asarray(np.einsum(equation, *arrays, optimize=not is_exact(arrays[0])))
+        x = arrays[0]
+        if len(arrays) == 1 and not is_exact(x):  # NumPy's running sum drifts too far.
+            return np.asarray(np.einsum(equation, x, dtype=np.result_type(x, float)), x.dtype)
+        return np.asarray(np.einsum(equation, *arrays, optimize=not is_exact(x)))
 
     return summed(contract, *operands, terms=terms, narrow_steps=True)

@@ -32,9 +32,9 @@ def _gather_v2(attrs: Attributes, x: Array, indices: Array, dimension: Array) ->
     require(0 <= batch <= min(axis, indices.ndim) and x.shape[:batch] == indices.shape[:batch])
     shape = (*x.shape[:axis], *indices.shape[batch:], *x.shape[axis + 1 :])
     reserve(shape, x)
+    require_within(indices, x.shape[axis])  # TensorFlow does not look, if the result is empty.
     if 0 in shape:
         return np.empty(shape, x.dtype)
-    require_within(indices, x.shape[axis])
     if not batch:
         return x.take(indices, axis)
     count = math.prod(x.shape[:batch])
