@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from regraft.errors import OpsetError
 from regraft.ir.dialect import Dialect
 from regraft.ir.draft import Refusal
@@ -13,7 +11,7 @@ from regraft.ir.plan import Outcome
 from regraft.pipeline import loader
 from regraft.rewrite import functions
 from regraft.rewrite.context import Context, ProgramContext
-from regraft.rewrite.driver import Driver, Run
+from regraft.rewrite.driver import Driver, Finders, Run
 from regraft.rewrite.match import Matcher
 
 CONVERTING_PACK = "convert"
@@ -24,10 +22,10 @@ class _Converter(Driver):
     """Tries its rules only at the nodes that do not fit."""
 
     def _visit(
-        self, context: Context, matcher: Matcher, at_node: Any, node: Node
+        self, context: Context, matcher: Matcher, finders: Finders, node: Node
     ) -> Outcome | None:
         fits = context.dialect.fits(self.program, node)
-        return None if fits else super()._visit(context, matcher, at_node, node)
+        return None if fits else super()._visit(context, matcher, finders, node)
 
 
 def convert(run: Run, program: Program, phases: int | None = None) -> bool:

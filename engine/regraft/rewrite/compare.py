@@ -70,8 +70,8 @@ def is_tensor(literal: Any, tensor: Tensor) -> bool:
     """Bit for bit, once the literal is rounded to the tensor's type."""
     items = literal if type(literal) is tuple else (literal,)
     if _NUMBERS.issuperset(map(type, items)):
-        shape = (len(items),) if items is literal else ()
-        return shape == tensor.shape and converted(literal, tensor.dtype) == tensor
+        is_shaped = tensor.shape == ((len(items),) if items is literal else ())
+        return is_shaped and converted(literal, tensor.dtype) == tensor
     shape = literal.shape if type(literal) is Tensor else np.shape(values.array(literal))
     return shape == tensor.shape and values.converted(literal, tensor.dtype) == tensor
 

@@ -36,6 +36,8 @@ from regraft.rewrite.recorder import Recorder
 Progress = Callable[[int, int], None]
 _BETWEEN_REPORTS = 1024  # nodes
 
+Finders = dict[Rule, Finder | None]  # the built-in rules of one pass
+
 # The users of a node that has just grown wide wait for the next pass. A chain of n concats then
 # merges by halves, in n log n steps, where link by link it would take n².
 _WIDE = 8  # inputs
@@ -58,14 +60,6 @@ class Run:
         self.stop_after: int | None = None
         self.progress: Progress | None = None
         self.seconds: defaultdict[str, float] | None = None  # by rule, if they are to be measured
-        self._last: Context | None = None
-
-    def context(self, setting: ProgramContext, graph: Graph, arguments: Sequence[Fact]) -> Context:
-        """What is known of a graph that calls nothing still holds in the next phase."""
-        last, self._last = self._last, None
-        context = Context(setting, graph, arguments, last if last and last.graph is graph else None)
-        self._last = None if context.program.functions else context
-        return context
 
     def require_step(self) -> None:
         if self.stop_after is not None and self.recorder.steps >= self.stop_after:
@@ -82,10 +76,9 @@ class Run:
 
     def rewrite(self, program: Program) -> None:
         bodies.declare(program, self.pack.ops)
-        self._last = None
+        context = None
         for phase in filter(None, self.pack.phases):
-            Driver(self, program, phase).settle()
-        self._last = None
+            context = Driver(self, program, phase).settle(earlier=context)
 
 
 class Driver:
@@ -102,8 +95,13 @@ class Driver:
         self._steps_before = 0  # this pass
         self._arguments = functions.ArgumentFacts(program)
 
-    def settle(self, arguments: Sequence[Fact] = ()) -> None:
-        """Callers first, so that a body knows its arguments. `arguments` are the main graph's."""
+    def settle(
+        self, arguments: Sequence[Fact] = (), earlier: Context | None = None
+    ) -> Context | None:
+        """Callers first, so that a body knows its arguments. `arguments` are the main graph's.
+
+        What is known of a program with no functions still holds in the next phase, so is returned.
+        """
         program, drops_functions = self.program, "unused_functions" in self._builtins
         settled: dict[Graph, Any] = {}  # with what each was told, when no rule changed it any more
         for _ in range(limits.PASSES):
@@ -116,16 +114,17 @@ class Driver:
                 is_going = drops_functions and not setting.call_graph.is_called(graph)
                 if graph.sealed or is_going or settled.get(graph) == told:
                     continue
-                context = self.run.context(setting, graph, given)
+                context = Context(setting, graph, given, earlier)
                 if self._settle_graph(context):
                     changed.add(graph)
+                earlier = None if program.functions else context
                 if program.functions:
                     self._arguments.learn(context)
                 settled[graph] = told
             if self._retire_functions():
                 settled.clear()  # Every count of callers may have changed.
             if self.run.recorder.steps == steps or not program.functions:
-                return
+                return earlier
             for graph in program.callees_first():
                 if any(callee in changed for callee in program.callees(graph)):
                     changed.add(graph)
@@ -191,7 +190,7 @@ class Driver:
                         ahead.append(again)
 
     def _visit(
-        self, context: Context, matcher: Matcher, finders: dict[Rule, Finder | None], node: Node
+        self, context: Context, matcher: Matcher, finders: Finders, node: Node
     ) -> Outcome | None:
         seconds, failures = self.run.seconds, None
         for rule, cases in self._index.candidates(node, context.facts):

@@ -92,7 +92,7 @@ def _below(node: Node, facts: Mapping[Value, Fact], depth: int) -> Below:
     for value in inputs[:_ENDS] + inputs[-_ENDS:] if is_wide else inputs:
         dtype, _, const, fill, _, _, _ = facts[value]
         below = _below(value.node, facts, depth - 1) if depth > 1 else None
-        filling = fill and _class_of(fill.dtype, fill.data)
+        filling = None if fill is None else _class_of(fill.dtype, fill.data)
         outlines.append((value.node.op, dtype, const is not None, filling, below))
     if is_wide:
         outlines.insert(_ENDS, None)

@@ -118,7 +118,8 @@ class Needs:
                 known[stack.pop()] = frozenset((node,))
                 continue
             parts, waiting = set(), []
-            for wait in (*node.inputs, *node.controls):
+            waits: list[Need] = [*node.inputs, *node.controls]
+            for wait in waits:
                 source = wait.node if isinstance(wait, Value) else wait
                 if isinstance(wait, Value) and is_gated(wait):
                     parts.add(frozenset[Need]((wait,)))

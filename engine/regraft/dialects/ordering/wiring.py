@@ -136,7 +136,7 @@ def edges(
 def sources_of(
     order: Dependences, draft: Draft, waits: Iterable[Need], going: Collection[Node]
 ) -> list[Node]:
-    sources = {}
+    sources: dict[Node, None] = {}
     for need in waits:
         sources[need if isinstance(need, Node) else _source(order, draft, need, going)] = None
     return list(sources)
