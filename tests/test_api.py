@@ -106,6 +106,25 @@ def test_rules_from_text(path):
         regraft.optimize(auditing.CALLS, rules)
 
 
+@pytest.mark.parametrize(
+    ("given", "advice"), [(abs, r"regraft\.jax\.rewrite"), (tf.Graph(), r"as_graph_def\(\)")]
+)
+def test_what_only_holds_a_graph_is_told_the_way_in(given, advice):
+    with pytest.raises(regraft.ModelError, match=advice):
+        regraft.optimize(given)
+
+
+def test_the_text_of_a_rule_is_no_name(path):
+    with pytest.raises(regraft.RuleError, match="`parse_rules` takes it"):
+        regraft.optimize(path, "Exp(x) -> Tanh(x)")
+
+
+def test_a_result_says_what_was_done(path):
+    result = regraft.optimize(path, "mul_one")
+    assert repr(result).startswith("<regraft.Result: 1 rewrite, <regraft.Model: graphdef-text")
+    assert repr(result.journal) == "<regraft.Journal: rewrites {'neutral.mul_one': 1}, skips {}>"
+
+
 def test_find_gives_values(path):
     (match,) = regraft.find(path, "Exp(Mul(x, k: const) as product)")
     assert (match.node, match.op, match.graph) == ("y", "Exp", "")

@@ -25,6 +25,11 @@ def test_default_keeps_the_answers(name, tmp_path):
     check(getattr(jax_programs, name), tmp_path)
 
 
+def test_the_function_comes_first():
+    with pytest.raises(TypeError, match="takes a function first, not a str"):
+        rewrite("default")
+
+
 def test_a_shard_map_on_two_devices(tmp_path):
     subprocess.run([sys.executable, jax_programs.__file__, tmp_path], check=True)
 

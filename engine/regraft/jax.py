@@ -71,6 +71,8 @@ class Rewritten:
 
 def rewrite(f: Callable[..., Any], rules: AnyRules = (), **choices: Any) -> Rewritten:
     """`f`, compiled from what `regraft.optimize(module, rules, **choices)` makes of it."""
+    if not callable(f):
+        raise TypeError(f"`rewrite` takes a function first, not a {type(f).__name__}")
     inspect.signature(api.optimize).bind(f, rules, **choices)
     load = functools.partial(api.load_rules, dialect="hlo", functions=choices.get("functions"))
     given = [rules] if isinstance(rules, str | PathLike | api.Rules) else rules

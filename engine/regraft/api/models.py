@@ -81,7 +81,7 @@ class Model:
     def to_text(self) -> str:
         """The text of an HLO or StableHLO module that was read as text."""
         if self.format not in ("hlo", "stablehlo"):
-            raise ModelError(f"{self._model.path}: a {self.format} model has no HLO text")
+            raise ModelError(f"{self._model.path}: it is {self.format}, so has no HLO text")
         return self.to_bytes().decode()
 
     def __repr__(self) -> str:
@@ -111,7 +111,17 @@ def load(source: StrPath | Message | bytes, format: str | None = None) -> Model:
     for dialect, (name, _) in _MESSAGES.items():
         if type(source).__name__ == name:
             return Model(dialects.part(dialect, "formats").from_bytes(source.SerializeToString()))
-    raise ModelError(f"a {type(source).__name__} is no path, GraphDef, ModelProto or HLO text")
+    kind = type(source).__name__
+    raise ModelError(f"a {kind} is no path, GraphDef, ModelProto or HLO text{_way_in(source)}")
+
+
+def _way_in(source: object) -> str:
+    """A clause for a message, for what holds a graph without being one."""
+    if hasattr(source, "as_text"):
+        return "; give its `as_text()`"
+    if hasattr(source, "as_graph_def"):
+        return "; give its `as_graph_def()`"
+    return "; for a JAX function, call `regraft.jax.rewrite`" * callable(source)
 
 
 def disposable(model: AnyModel) -> Model:

@@ -28,6 +28,9 @@ class _RunJournal(Journal):
         with files.guarding(self._sources):
             super().write(path)
 
+    def __repr__(self) -> str:
+        return f"<regraft.Journal: rewrites {dict(self.rewrites)}, skips {dict(self.skips)}>"
+
 
 class Result:
     """The rewritten `model`, and the `journal` of how it came about."""
@@ -39,6 +42,10 @@ class Result:
     @property
     def changed(self) -> bool:
         return any(event.event == "rewrite" for event in self.journal)
+
+    def __repr__(self) -> str:
+        count = self.journal.rewrites.total()
+        return f"<regraft.Result: {count} rewrite{'s' * (count != 1)}, {self.model!r}>"
 
 
 @overload

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 from regraft import files
 from regraft.api.models import StrPath
+from regraft.errors import RuleError
 from regraft.lang import library
 from regraft.lang.functions import users
 from regraft.lang.pack import Pack
@@ -93,4 +95,6 @@ def listed(names: Names) -> list[str]:
 
 
 def _source(source: StrPath) -> str | Path:
+    if isinstance(source, str) and re.search("->|→", source) and not os.path.exists(source):
+        raise RuleError("that is the text of a rule, not a name or a path; `parse_rules` takes it")
     return source if isinstance(source, str) else Path(source)
