@@ -66,6 +66,11 @@ def test_with_no_rewrite_the_output_is_the_input(regraft, tmp_path):
         ("--journal out.pb", "would change"),
         ("--journal absent/run.jsonl", "absent/run.jsonl: cannot write"),
         ("--fet output", "unrecognized arguments"),
+        ("--verfy", "did you mean `--verify`"),
+        ("--packs=inference", "did you mean `--pack`"),
+        ("--rules inference", "give `--pack inference`"),
+        ("--pack float16_weights", "the dialect onnx has one"),
+        ("-o absent/out.pb", "there is no folder absent"),
     ],
 )
 def test_bad_usage_is_one_line_and_writes_nothing(regraft, flags, message):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,10 @@ from regraft import dialects, files
 from regraft.cli import functions, terminal
 from regraft.errors import did_you_mean
 from regraft.ir.model import StoredModel
+from regraft.lang import library
 from regraft.lang.diagnostics import Source
 from regraft.lang.forms import TAGS
+from regraft.pipeline.loader import DEFAULT_DIALECT
 from regraft.pipeline.optimize import Choice
 
 
@@ -29,6 +32,11 @@ def add_format(parser: ArgumentParser) -> None:
         metavar="FORMAT",
         help=f"the format, if the suffix does not tell: {', '.join(dialects.FORMATS)}",
     )
+
+
+def add_dialect(parser: ArgumentParser) -> None:
+    help = f"whose shipped packs are meant, if not {DEFAULT_DIALECT}'s; a file names its own"
+    parser.add_argument("--dialect", choices=dialects.NAMES, default=DEFAULT_DIALECT, help=help)
 
 
 def read_model(path: Path, format: str | None) -> StoredModel:
@@ -52,25 +60,27 @@ def add_choice(parser: ArgumentParser) -> None:
 
     repeated("--fetch", "NAME", "what must be kept; else the signatures, else all that is unused")
     repeated("--feed", "NAME", "what may be fed, so is never taken for a constant")
-    repeated("--pack", "NAME", "a pack, or one shipped rule; else `default`", dest="rules")
-    repeated("--rules", "FILE", "a rule file or a YAML pack", dest="rules", type=Path)
+    packs = "one that `regraft packs` lists, or one shipped rule; with no rules given, `default`"
+    repeated("--pack", "NAME", packs, dest="rules")
+    repeated("--rules", "FILE", "a rule file or a YAML pack", dest="rules", type=rule_file)
     functions.add_flag(group)
     repeated("--allow", "TAG", f"run the rules with this tag too: {', '.join(TAGS)}")
     repeated("--disable", "RULE", "leave out a rule, or all those of a file")
     repeated("--param", "NAME=VALUE", "set a parameter of the rules", type=assignment)
     repeated("--input", "NAME[=TYPE[SHAPE]]", "make a tensor an input, or fix an input's shape")
     repeated("--set", "NAME=VALUE", "make a tensor a constant", type=assignment)
-    repeated("--dim", "NAME=SIZE", "give a named size of ONNX's inputs a value", type=named_size)
-    group.add_argument("--opset", type=count, metavar="N", help="move an ONNX model to this opset")
+    repeated("--dim", "NAME=SIZE", "ONNX: give a named size of the inputs a value", type=named_size)
+    group.add_argument("--opset", type=count, metavar="N", help="ONNX: move to this opset")
     group.add_argument(
         "--only-ops", type=Path, metavar="FILE", help="lower the ops that this file does not list"
     )
     group.add_argument(
         "--freeze", action="store_true", help="make variables, and inputs' defaults, constants"
     )
-    group.add_argument("--checkpoint", type=Path, metavar="PATH", help="the values to freeze")
-    group.add_argument("--signature", metavar="KEY", help="keep only this signature")
-    group.add_argument("--tag-set", metavar="TAG,TAG", help="keep only the graph with these tags")
+    add = group.add_argument
+    add("--checkpoint", type=Path, metavar="PATH", help="TensorFlow: the values to freeze")
+    add("--signature", metavar="KEY", help="TensorFlow: keep only this signature")
+    add("--tag-set", metavar="TAG,TAG", help="TensorFlow: keep only the graph with these tags")
 
 
 def add_definitions(parser: ArgumentParser, purpose: str) -> None:
@@ -78,7 +88,7 @@ def add_definitions(parser: ArgumentParser, purpose: str) -> None:
     group = parser.add_argument_group(f"rule files and packs, {purpose}")
     add = partial(group.add_argument, dest="rules", action="append", default=[])
     add("--pack", metavar="NAME", help="a shipped or an installed pack")
-    add("--rules", metavar="FILE", type=Path, help="a rule file or a YAML pack")
+    add("--rules", metavar="FILE", type=rule_file, help="a rule file or a YAML pack")
     functions.add_flag(group)
 
 
@@ -112,6 +122,12 @@ def warn_of_unknown_ops(choice: Choice, model: StoredModel) -> None:
     for name in sorted(unknown):
         hint = did_you_mean(name, model.dialect.op_names(), 1)
         terminal.warn(f"--only-ops: unknown op `{name}`{hint}")
+
+
+def rule_file(text: str) -> Path:
+    if not os.path.exists(text) and any(text in library.shipped(name) for name in dialects.NAMES):
+        raise ArgumentTypeError(f"there is no file `{text}`; for the pack, give `--pack {text}`")
+    return Path(text)
 
 
 def count(text: str) -> int:

@@ -23,6 +23,16 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise RegraftError(f"{message}; see `{self.prog} --help`")
 
+    def parse(self, argv: Sequence[str]) -> argparse.Namespace:
+        arguments, extra = self.parse_known_intermixed_args(argv)
+        if extra:
+            message = f"unrecognized arguments: {' '.join(extra)}"
+            flag = extra[0].partition("=")[0]
+            if hint := did_you_mean(flag, self._option_string_actions, 1, 0.8):
+                raise RegraftError(message + hint)
+            self.error(message)
+        return arguments
+
 
 def parser_of(command: str) -> Parser:
     """No flag may be shortened, or a new one could break a script."""
@@ -39,6 +49,7 @@ def _top_parser() -> Parser:
         "regraft",
         usage="regraft COMMAND ...",
         description=f"Rewrite ONNX, TensorFlow and XLA graphs by rules.\n\ncommands:\n{listed}",
+        epilog="to start: regraft optimize MODEL --pack inference -o OUT",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
@@ -54,8 +65,9 @@ def main(argv: Sequence[str]) -> int:
             top.print_help(sys.stderr)
             return 2
         if argv[0] not in COMMANDS:
-            raise RegraftError(f"unknown command `{argv[0]}`{did_you_mean(argv[0], COMMANDS, 1)}")
-        arguments = parser_of(argv[0]).parse_intermixed_args(argv[1:])
+            hint = did_you_mean(argv[0], COMMANDS, 1) or "; see `regraft --help`"
+            raise RegraftError(f"unknown command `{argv[0]}`{hint}")
+        arguments = parser_of(argv[0]).parse(argv[1:])
         with files.guarding(), redirect_stdout(sys.stdout):  # The command may give stdout away.
             status: int = arguments.run(arguments)
     except RegraftError as error:

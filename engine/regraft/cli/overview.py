@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regraft.audit import cost
@@ -12,7 +12,7 @@ from regraft.cli.terminal import size
 _MOST_LISTED = 12
 
 
-def text(facts: Mapping[str, Any]) -> str:
+def text(facts: Mapping[str, Any], size_names: Mapping[str, Sequence[str]] = {}) -> str:
     parts = [counted(facts["nodes"], "node")]
     parts += [counted(facts["functions"], "function")] * bool(facts["functions"])
     parts += [counted(facts["programs"], "program")] * (facts["programs"] > 1)
@@ -26,6 +26,8 @@ def text(facts: Mapping[str, Any]) -> str:
         lines += section("signature", [key, *columns(rows)])
     for side in () if facts["signatures"] else ("inputs", "outputs"):
         lines += section(side, columns(list(facts[side].items()), _MOST_LISTED) or ["none found"])
+    if named := dict.fromkeys(name for names in size_names.values() for name in names if name):
+        lines += section("dims", flowed(named))
     held = [
         f"{found['elements']:,} in {counted(found['tensors'], kind[:-1])}"
         for kind, found in facts["parameters"].items()

@@ -40,10 +40,10 @@ def reserve(arguments: Namespace, *outputs: Path) -> None:
             raise RegraftError(f"{path}: cannot write: messages go there too")
         if files.is_stream(path, files.STDOUT):
             sys.stdout = sys.stderr
-    for path in filter(None, (arguments.journal, arguments.report)):
-        if path.is_dir() or not path.parent.is_dir():
-            why = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
-            raise RegraftError(f"{path}: cannot write: {why}")
+        if not path.parent.is_dir():
+            raise RegraftError(f"{path}: cannot write: there is no folder {path.parent}")
+        if path not in outputs and path.is_dir():
+            raise RegraftError(f"{path}: cannot write: it is a folder")
 
 
 def detail(arguments: Namespace) -> Detail:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from regraft.cli.layout import listed
+from regraft.cli.layout import counted, listed
 from regraft.cli.terminal import size, styled, table
 from regraft.errors import printable
 from regraft.ir.model import StoredModel
@@ -70,9 +70,8 @@ def text(summary: Mapping[str, Any], own: Mapping[str, bool]) -> str:
     ranked = enumerate(rewrites.most_common())
     rows = [(count, rule) for rank, (rule, count) in ranked if rank < _MOST_LISTED or rule in own]
     if len(rewrites) > len(rows):
-        rows.append(
-            (total - sum(n for n, _ in rows), f"by {len(rewrites) - len(rows)} other rules")
-        )
+        others = counted(len(rewrites) - len(rows), "other rule")
+        rows.append((total - sum(n for n, _ in rows), f"by {others}"))
     lines += [table(rows, " " * 10)] if rows else []
     if unmatched := [rule for rule, has_matched in own.items() if not has_matched]:
         lines.append(_line("no match", f"{listed(unmatched)}; see `regraft why`"))

@@ -50,6 +50,20 @@ _TITLES = {
     "stablehlo": "StableHLO text",
     "stablehlo-bytecode": "StableHLO bytecode",
 }
+_KERAS = "a Keras model is not read; write a SavedModel with `model.export(FOLDER)`"
+_TORCH = "a PyTorch model is not read; write an ONNX file with `torch.onnx.export`"
+_CONVERTED = "a converted model is not read; give the one that it was made from"
+# What is often taken for a model of ours, and what to do about it.
+FOREIGN_SUFFIXES = {
+    ".h5": _KERAS,
+    ".keras": _KERAS,
+    ".pt": _TORCH,
+    ".pth": _TORCH,
+    ".ort": _CONVERTED,
+    ".tflite": _CONVERTED,
+    ".py": "this is a program; for a JAX function, call `regraft.jax.rewrite(f)` in it",
+    ".rules": "this is a rule file, where a model should be",
+}
 _OPENING_BYTES = 2**20
 _IN_FOLDER = ("saved_model.pb", "saved_model.pbtxt")
 
@@ -98,9 +112,8 @@ def read(path: Path, format: str | None = None) -> StoredModel:
         format = format or ("savedmodel" if path.is_dir() else format_by_suffix(path))
         try:
             if format is None:
-                raise ModelError(
-                    f"{path}: its suffix names no format; give --from, one of {', '.join(FORMATS)}"
-                )
+                unknown = f"its suffix names no format; give --from, one of {', '.join(FORMATS)}"
+                raise ModelError(f"{path}: {FOREIGN_SUFFIXES.get(path.suffix.lower(), unknown)}")
             model: StoredModel = part(_known(format).dialect, "formats").read(path, format)
         except ModelError:
             if path.is_file():
@@ -121,7 +134,8 @@ def output_format(model: StoredModel, path: Path, format: str | None = None) -> 
         )
     format = format or format_by_suffix(path) or model.format
     if _known(format).dialect != model.dialect.name:
-        raise ModelError(f"{path}: a {model.format} model cannot be written as {format}")
+        own = ", ".join(key for key, row in FORMATS.items() if row.dialect == model.dialect.name)
+        raise ModelError(f"{path}: this model cannot be written as {format}, only as {own}")
     return format
 
 

@@ -48,6 +48,7 @@ class Loader:
         self.files: dict[tuple[Path, str], RuleFile] = {}
         self._functions = {**FUNCTIONS, **(functions or {})}
         self._dialects: dict[Path, list[str]] = {}  # that each file names
+        self._undeclared: set[Path] = set()  # the files that name none
         self._texts = {path.resolve(): text for path, text in (texts or {}).items()}
         self._sources: dict[Path, Source] = {}
         self._strict = strict
@@ -67,7 +68,7 @@ class Loader:
         if not rules_named(name, rules):
             packs = [*library.shipped(dialect), *library.installed()]
             hint = did_you_mean(name, [*packs, *(rule.short_name for rule in rules)], 1)
-            hint = library.why_absent(name) or hint
+            hint = library.why_absent(name) or _shipped_elsewhere(name, dialect) or hint
             raise RuleError(f"there is no {dialect} pack or rule `{name}`{hint}")
         return Pack(dialect, [dict.fromkeys(find_rules(name, rules), frozenset())], name)
 
@@ -133,6 +134,8 @@ class Loader:
                 raise Mistake(name, "dialect", f"unknown dialect `{name.text}`{hint}")
         key = self._resolved(source.path)
         self._dialects[key] = list(dict.fromkeys(n.text for n in declared)) or [DEFAULT_DIALECT]
+        if not declared:
+            self._undeclared.add(key)
         return self._chosen(key, wanted)
 
     @contextmanager
@@ -202,7 +205,10 @@ class Loader:
         scope, key = self._scope(source, dialect), (self._resolved(source.path), dialect)
         trusted = unchecked or self._cache_name(source) is not None
         scope.is_shared = len(self._dialects[key[0]]) > 1
+        start = len(self.problems)
         self.files[key] = rule_file.build(scope, found, use, self.problems, trusted=trusted)
+        if key[0] in self._undeclared:
+            self.problems[start:] = (_with_dialect_hint(p, source) for p in self.problems[start:])
         return self.files[key]
 
     def _scope(self, source: Source, dialect: str) -> Scope:
@@ -313,8 +319,34 @@ def load(
 
 def _require_dialect(pack: Pack, dialect: str) -> Pack:
     if pack.dialect not in (dialect, ""):
-        raise RuleError(f"`{pack.name}` is of the dialect {pack.dialect}, not {dialect}")
+        hint = f"; a file for {dialect} starts with `dialect {dialect}`"
+        hint *= pack.dialect == DEFAULT_DIALECT
+        raise RuleError(f"`{pack.name}` is of the dialect {pack.dialect}, not {dialect}{hint}")
     return pack
+
+
+@cache
+def _shipped_rules(dialect: str) -> list[Rule]:
+    return Loader().shipped_rules(dialect)
+
+
+def _shipped_elsewhere(name: str, dialect: str) -> str:
+    """A clause for a message, if another dialect has a pack or a rule of that name."""
+    for other in (other for other in dialects.NAMES if other != dialect):
+        if name in library.shipped(other) or rules_named(name, _shipped_rules(other)):
+            return f"; the dialect {other} has one"
+    return ""
+
+
+def _with_dialect_hint(problem: Diagnostic, source: Source) -> Diagnostic:
+    """In a file that names no dialect, an unknown op is often one of another."""
+    if problem.code == "unknown-op" and problem.source is source:
+        name = source.text[problem.start : problem.end]
+        for other in (other for other in dialects.NAMES if other != DEFAULT_DIALECT):
+            if dialects.dialect(other).op(name):
+                hint = f"for {other}'s `{name}`, start the file with `dialect {other}`"
+                return problem._replace(message=f"{problem.message} ({hint})")
+    return problem
 
 
 def _is_in_definition(source: Source, at: Span) -> bool:

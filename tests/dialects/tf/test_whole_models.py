@@ -93,6 +93,12 @@ def manual(work):
     return summaries
 
 
+def test_a_graph_that_leaves_its_weights_behind_is_warned_of(work, command_line):
+    status, _, err = command_line(f"optimize {work}/saved_model --pack prune -o graph.pb")
+    assert status == 0 and "no values for its variables; --freeze" in err
+    assert not command_line(f"optimize {work}/saved_model --freeze -o graph.pb")[2]
+
+
 def test_both_programs_of_a_saved_model_are_rewritten(work, manual):
     wanted = serve(work / "saved_model", {"x": X})
     for name in ("smaller_model", "serving_model"):

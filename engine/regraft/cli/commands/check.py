@@ -6,12 +6,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from regraft import dialects
 from regraft.authoring.check import Report, check
 from regraft.authoring.targets import targets
-from regraft.cli import functions, terminal
+from regraft.cli import flags, functions, terminal
 from regraft.lang.diagnostics import Diagnostic
-from regraft.pipeline.loader import DEFAULT_DIALECT
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 
@@ -20,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("targets", nargs="+", metavar="FILE|PACK", help="or a folder of files")
     add("--strict", action="store_true", help="exit 1 if there is a warning")
-    add("--dialect", choices=dialects.NAMES, default=DEFAULT_DIALECT, help="whose packs are meant")
+    flags.add_dialect(parser)
     add("--json", action="store_true", help="print the errors and warnings as JSON")
     functions.add_flag(parser)
 

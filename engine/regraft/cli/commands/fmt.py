@@ -6,23 +6,20 @@ from argparse import ArgumentParser, Namespace
 from os.path import realpath
 from pathlib import Path
 
-from regraft import dialects
 from regraft.authoring.formatter import formatted
 from regraft.authoring.targets import is_yaml, targets
-from regraft.cli import functions, terminal
+from regraft.cli import flags, functions, terminal
 from regraft.errors import RegraftError, printable
 from regraft.files import guarding, whole_file
 from regraft.lang import library
 from regraft.lang.diagnostics import Source
-from regraft.pipeline.loader import DEFAULT_DIALECT, Loader
+from regraft.pipeline.loader import Loader
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("targets", nargs="+", metavar="FILE|PACK", help="or a folder of files")
     parser.add_argument("--check", action="store_true", help="write nothing; exit 1 if it would")
-    parser.add_argument(
-        "--dialect", choices=dialects.NAMES, default=DEFAULT_DIALECT, help="whose packs are meant"
-    )
+    flags.add_dialect(parser)
     functions.add_flag(parser)
     parser.epilog = "YAML is never rewritten: a pack stands for the rule files that it loads."
 

@@ -12,6 +12,7 @@ from regraft import dialects
 from regraft.audit.expectations import Expectations
 from regraft.cli import expecting, flags, idle, records, summary, terminal, verifying
 from regraft.files import together
+from regraft.ir.model import StoredModel
 from regraft.pipeline.optimize import optimize
 
 _MOST_TIMED = 20  # rules that --stats lists
@@ -106,4 +107,17 @@ def run(arguments: Namespace) -> int:
         terminal.warn(
             f"{arguments.output} is not written; `regraft bisect` finds the rewrite to blame"
         )
+    else:
+        _warn_of_surprises(result.model, arguments.output, format)
     return int(differs or bool(facts.get("unsupported")) or not all(t.is_met for t in tested))
+
+
+def _warn_of_surprises(model: StoredModel, output: Path, format: str) -> None:
+    """Where what is written is not what its name would have one expect."""
+    if output.suffix.lower() in dialects.FOREIGN_SUFFIXES:
+        terminal.warn(f"{output} is written as {format}: regraft converts to no {output.suffix}")
+    if model.format == "savedmodel" and format != model.format:
+        from regraft.audit.cost import variable_size
+
+        if any(variable_size(node) is not None for node in model.programs[0].main):
+            terminal.warn(f"{output} has no values for its variables; --freeze puts them in")

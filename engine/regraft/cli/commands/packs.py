@@ -18,7 +18,7 @@ from regraft.pipeline.loader import DEFAULT_DIALECT, Loader
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="a pack, a file or a single rule")
-    parser.add_argument("--dialect", choices=dialects.NAMES, help="whose packs are meant")
+    parser.add_argument("--dialect", choices=dialects.NAMES, help="whose shipped packs are meant")
     parser.add_argument("--json", action="store_true", help="print JSON")
     functions.add_flag(parser)
 
@@ -41,6 +41,10 @@ def run(arguments: Namespace) -> int:
         pack = loader.named(name, arguments.dialect or DEFAULT_DIALECT)
     loader.raise_problems()
     _show(pack, arguments.json)
+    if not (arguments.dialect or arguments.json):
+        others = [d for d in dialects.NAMES if d != pack.dialect and name in library.shipped(d)]
+        if others:
+            print(f"That is {pack.dialect}'s; give --dialect for that of {' or '.join(others)}.")
     return 0
 
 

@@ -7,11 +7,9 @@ from collections import Counter
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from regraft import dialects
 from regraft.authoring.targets import targets
 from regraft.cli import flags, functions, terminal
 from regraft.errors import RegraftError, printable
-from regraft.pipeline.loader import DEFAULT_DIALECT
 
 if TYPE_CHECKING:
     from regraft.authoring.prove.verdicts import Proof
@@ -36,7 +34,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="N",
         help="allow the solver N times the usual work",
     )
-    add("--dialect", choices=dialects.NAMES, default=DEFAULT_DIALECT, help="whose packs are meant")
+    flags.add_dialect(parser)
     add("--json", action="store_true", help="print the results as JSON")
     functions.add_flag(parser)
 

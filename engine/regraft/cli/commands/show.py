@@ -95,4 +95,4 @@ def _print_overview(model: StoredModel, arguments: Namespace) -> None:
     if arguments.json:
         terminal.print_json(facts)
     else:
-        print(text(facts))
+        print(text(facts, model.size_names()))

@@ -6,11 +6,9 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from regraft import dialects
 from regraft.authoring.targets import targets
 from regraft.cli import flags, functions, terminal
 from regraft.errors import printable
-from regraft.pipeline.loader import DEFAULT_DIALECT
 
 if TYPE_CHECKING:
     from regraft.authoring.refute.suite import RuleResult
@@ -38,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
         default=oracles.OWN,
         help="whose kernels run the graphs",
     )
-    add("--dialect", choices=dialects.NAMES, default=DEFAULT_DIALECT, help="whose packs are meant")
+    flags.add_dialect(parser)
     add("--json", action="store_true", help="print the results as JSON")
     functions.add_flag(parser)
 
