@@ -4,14 +4,16 @@ import json
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 
 import pytest
 
 
 class Editor:
-    def __init__(self):
+    def __init__(self, *flags):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.server = subprocess.Popen([sys.executable, "-m", "regraft", "lsp", "--stdio"], **pipes)
+        command = [sys.executable, "-m", "regraft", "lsp", "--stdio", *flags]
+        self.server = subprocess.Popen(command, **pipes)
         self.watchdog = threading.Timer(300, self.server.kill)
         self.watchdog.start()
         self.diagnostics = {}
@@ -62,9 +64,9 @@ def span(range):
     return range["start"]["line"], range["start"]["character"], range["end"]["character"]
 
 
-@pytest.fixture(scope="module")
-def running():
-    editor = Editor()
+@contextmanager
+def session(*flags):
+    editor = Editor(*flags)
     try:
         yield editor
         editor.ask("shutdown")
@@ -74,6 +76,12 @@ def running():
     finally:
         editor.watchdog.cancel()
         editor.server.kill()
+
+
+@pytest.fixture(scope="module")
+def running():
+    with session() as editor:
+        yield editor
 
 
 @pytest.fixture
@@ -131,6 +139,9 @@ def test_a_pack_has_diagnostics_too(editor, tmp_path):
         ("Conv2D(x, w, padding=‸", ['"SAME"', '"VALID"'], ["MatMul"]),
         ('Conv2D(x, w, padding="‸', ["SAME"], ["MatMul"]),
         ("TopKV2(Neg(x), k).‸", ["values", "indices"], ["MatMul"]),
+        ("BiasAdd?(x, b, ‸", ["data_format="], []),
+        ("dialect hlo\nhlo::‸", ["and"], ["rank"]),
+        ("dialect onnx\ncom.microsoft::‸", ["FusedMatMul"], ["MatMul"]),
         ("rule a [‸", ["finite"], ["MatMul"]),
         ("Neg(x) -> x\n    test Neg(x) skips ‸", ["shape"], ["MatMul"]),
         ("Neg(x: ‸", ["f32", "const", "float"], ["MatMul"]),
@@ -203,6 +214,45 @@ def test_formatting(editor, path):
     assert edit["newText"] == "Neg(Neg(x)) -> x  #why\n"
     assert edit["range"]["end"] == {"line": 2, "character": 0}
     assert edits(edit["newText"]) == edits("Neg((") == []
+
+
+def test_a_file_for_onnx(editor, path):
+    editor.open(path, "Gemm(a, b) -> MatMul(a, b)")
+    assert editor.problems(path) == [("unknown-op", 1, 0, 0, 4)]
+    assert "`dialect onnx`" in editor.diagnostics[path.as_uri()][0]["message"]
+    editor.change(path, "dialect onnx\nGemm(a, b) -> MatMul(a, b)")
+    assert editor.problems(path) == []
+    labels = {item["label"] for item in editor.at("completion", path, "dialect onnx\nGemm(a, ‸")}
+    assert {"transA=", "HardSwish"} <= labels and "AddV2" not in labels
+    hover = editor.at("hover", path, "dialect onnx\nGe‸mm(a, b) -> MatMul(a, b)")
+    assert "alpha: float = 1.0" in hover["contents"]["value"]
+
+
+def test_an_op_of_another_domain(editor, path):
+    start = "dialect onnx\nop acme::Scale(x: T; gain: float = 2.0) -> y: T\n"
+    use = start + "acme::Sc‸ale(x) -> x"
+    assert "gain: float = 2.0" in editor.at("hover", path, use)["contents"]["value"]
+    assert span(editor.at("definition", path, use)[0]["range"]) == (1, 3, 14)
+    assert editor.at("completion", path, start + "acme::Scale(x, ‸")[0]["label"] == "gain="
+    assert [item["label"] for item in editor.at("completion", path, start + "acme::‸")] == ["Scale"]
+
+
+def test_a_users_functions(path, tmp_path):
+    own = tmp_path / "own.py"
+    own.write_text(
+        "import regraft\n"
+        "print('This is no message of the protocol.')\n"
+        "@regraft.function\n"
+        "def halved(w):\n"
+        "    'Half of each element.'\n"
+        "    return w / 2\n"
+    )
+    with session("--functions", own) as editor:
+        assert editor.server.stderr.readline() == b"This is no message of the protocol.\n"
+        hover = editor.at("hover", path, "Sub(x, w: const) -> Mul(x, const(hal‸ved(w)))")
+        assert "halved(w)\n```\nHalf of each element." in hover["contents"]["value"]
+        assert editor.problems(path) == []
+        assert "halved" in [item["label"] for item in editor.at("completion", path, "Neg(hal‸")]
 
 
 def test_an_exit_without_a_shutdown_is_a_failure():

@@ -45,6 +45,11 @@ def _closed_choice(cursor: Cursor) -> Iterable[Suggestion] | None:
     for context, words in choices.items():
         if re.search(context, before):
             return _words(words, "EnumMember")
+    if domain := cursor.domain:
+        names = [*cursor.scope.ops, *cursor.scope.dialect.op_names()]
+        if domain != f"{dialect}::":
+            names = [name.removeprefix(domain) for name in names if name.startswith(domain)]
+        return _words(names, "Class", "op")
     if before.endswith(")."):
         outputs = (output for op in cursor.ops(cursor.callee(-2)) for output in op.outputs)
         return _words((output.name for output in outputs), "Field")

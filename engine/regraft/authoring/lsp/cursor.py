@@ -12,7 +12,8 @@ from regraft.lang.scope import Scope
 _WINDOW = 8000  # characters before the cursor, within which its statement must start
 _QUOTED_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|#.*')
 _STATEMENT = re.compile(r"(?m)^(?!(?:where|let|test|warn|skips)\b)\w|^ *- \w+:")
-_BRACKET = re.compile(r"(\w*)([(\[])|[)\]]")
+_BRACKET = re.compile(r"((?:[\w.]+::)?\w*)\??([(\[])|[)\]]")
+_DOMAIN = re.compile(r"(?:[\w.]+::)?$")
 
 
 class Cursor:
@@ -24,8 +25,9 @@ class Cursor:
             self.start -= 1
         while _is_in_word(text[self.end : self.end + 1]):
             self.end += 1
-        self.word = text[self.start : self.end]
         self.line = text[text.rfind("\n", 0, self.start) + 1 : self.start]  # up to the word
+        self.domain: str = _DOMAIN.findall(self.line[-200:])[0]  # of an op, as in `acme::`
+        self.word = self.domain + text[self.start : self.end]
         self.is_yaml = is_yaml
 
     @cached_property

@@ -81,7 +81,7 @@ def places(cursor: Cursor, files: Iterable[RuleFile]) -> list[Location]:
     for file in files:
         source = file.scope.source
         if word in scope.params or word in scope.ops:
-            declarations = re.finditer(rf"(?m)^ *(?:op|param) +({word})\b", source.text)
+            declarations = re.finditer(rf"(?m)^ *(?:op|param) +({re.escape(word)})\b", source.text)
             found += [Location(source, *declaration.span(1)) for declaration in declarations]
         elif file.scope is scope and not found:
             found += _binding(cursor, file)
