@@ -216,6 +216,14 @@ def test_it_says_what_to_install(regraft, without_runtimes):
         regraft.refuses(line, "pip install 'regraft[tensorflow]'")
 
 
+@pytest.mark.parametrize(
+    "root", ["c64[2] remainder(x, x)", "c64[2] bitcast-convert(x)", "pred[2] convert(x)"]
+)
+def test_what_would_crash_xla_is_not_run(regraft, root):
+    Path("m.hlo").write_text(f"HloModule m ENTRY e {{ x = c64[2] parameter(0) ROOT y = {root} }}")
+    regraft.refuses("verify m.hlo m.hlo", "`y` on complex numbers")
+
+
 def test_a_module_with_other_parameters_differs(regraft):
     Path("other.hlo").write_text(auditing.CALLS.replace("s32", "s64"))
     assert (

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from regraft.dialects.hlo import runtime
+from regraft.dialects.hlo.shape import shape_of
 from regraft.errors import ModelError
 from regraft.ir.draft import Refusal
 from regraft.ir.dtypes import BOOL, Array
@@ -30,6 +31,8 @@ _COMPUTING = (
     *("lapack_", "blas_", "ducc_", "TopK", "ApproxTopK", "__onednn$"),
     *("Sharding", "SPMD", "xla.sdy."),
 )
+# From complex numbers to a result of this kind, they pass XLA's verifier and crash its compiler.
+_CRASHING = {"remainder": "complex", "bitcast_convert": "complex", "convert": "bool"}
 
 
 class XlaSession:
@@ -45,6 +48,10 @@ class XlaSession:
         if node := next(filter(_calls_python, nodes), None):
             raise ModelError(
                 f"{model.path}: `{node.name}` calls Python code that is not in the file"
+            )
+        if node := next(filter(_crashes_on_complex, nodes), None):
+            raise ModelError(
+                f"{model.path}: XLA cannot run {node.op} `{node.name}` on complex numbers"
             )
         if not allow_io and (node := next(filter(_reaches_outside, nodes), None)):
             raise ModelError(
@@ -80,6 +87,13 @@ def likely_shape(value: Value, fact_of: Callable[[Value], Fact]) -> Shape | None
 def _calls_python(node: Node) -> bool:
     """XLA would crash on it."""
     return bool(re.match(r"xla_.*python_.*callback", str(node.attrs.get("custom_call_target"))))
+
+
+def _crashes_on_complex(node: Node) -> bool:
+    kind = _CRASHING.get(node.op)
+    if kind is None or shape_of(node.outputs[0]).dtype.kind != kind:
+        return False
+    return any(shape_of(operand).dtype.kind == "complex" for operand in node.inputs)
 
 
 def _reaches_outside(node: Node) -> bool:
