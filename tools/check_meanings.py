@@ -182,9 +182,10 @@ def edges(dtype):
 def settings(dialect, op):
     if op.name == "compare":
         return [{"direction": direction} for direction in op.attrs["direction"].allowed]
-    target = {"tf": "DstT", "onnx": "to", "hlo": "dtype"}[dialect.name]
-    is_cast = op.name in ("Cast", "convert")
-    return [{target: t} for t in types_of(dialect) if t.kind != "string"] if is_cast else [{}]
+    if op.name not in ("Cast", "Bitcast", "convert", "bitcast_convert"):
+        return [{}]
+    target = next(name for name in ("DstT", "type", "to", "dtype") if name in op.attrs)
+    return [{target: t} for t in types_of(dialect) if t.kind != "string"]
 
 
 def on_edges(dialect, op, only_types=None):

@@ -51,6 +51,11 @@ def test_elements_against_the_runtime(dialect, dtype, ops):
         assert TOOL["on_edges"](dialect, op, [NAMED[dtype]]) == (1, []), op
 
 
+@pytest.mark.parametrize(("dialect", "op"), [("tf", "Bitcast"), ("hlo", "bitcast_convert")])
+def test_bits_are_read_as_each_integer_of_their_width(dialect, op):
+    assert TOOL["on_edges"](dialect, op, [NAMED["i8"]]) == (2, [])
+
+
 @pytest.mark.parametrize(
     ("dialect", "ops"),
     [("tf", "MirrorPad Reshape Squeeze"), ("hlo", "pad broadcast"), ("onnx", "Slice Gather")],
