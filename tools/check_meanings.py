@@ -194,7 +194,7 @@ def on_edges(dialect, op, only_types=None):
     op, compared, faults = rule.scope.op(op), 0, []
     args = [arg for arg in op.inputs for _ in range(1 + arg.is_run)]
     types = [t for t in only_types or types_of(rule.scope.dialect) if t.kind != "string"]
-    if not MEANINGS[dialect, op.name].run.__module__.endswith(("arithmetic", "elementwise")):
+    if MEANINGS[dialect, op.name].run.__module__.endswith(("folds", "movement")):
         return compared, faults
     for dtype, attrs in product(types, settings(rule.scope.dialect, op)):
         own = [arg.dtype or dtype for arg in args]

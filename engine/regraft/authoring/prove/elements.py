@@ -191,6 +191,17 @@ def same_element(dtype: DType, a: Element, b: Element, *, signed_zeros: bool = T
     return all_of(any_of([equal(x, y), not signed_zeros and z3.fpEQ(x, y)]) for x, y in pairs)
 
 
+def is_equal(x: Element, y: Element) -> Formula:
+    """As an op compares them: a NaN equals nothing, and the two zeros each other."""
+    return all_of(map(z3.fpEQ, parts(x), parts(y))) if parts(x) else x == y
+
+
+def is_less(dtype: DType, x: Element, y: Element) -> Formula:
+    if dtype.kind == "bool":
+        return z3.And(z3.Not(x), y)
+    return z3.ULT(x, y) if dtype.kind == "uint" else x < y
+
+
 # Floats.
 
 

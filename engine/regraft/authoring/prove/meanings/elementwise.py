@@ -18,8 +18,9 @@ from regraft.authoring.prove.meanings.table import F, Operation, meaning
 from regraft.authoring.prove.paths import current, require
 from regraft.ir.dtypes import BOOL, F16, DType
 
-# Gives the operands, each ready to be broadcast, and the shape of the result.
-Shaping = Callable[[Operation, Sequence[TensorField]], tuple[Sequence[TensorField], Extent]]
+# The operands, each ready to be broadcast, and the shape of the result.
+Shaped = tuple[Sequence[TensorField], Extent]
+Shaping = Callable[[Operation, Sequence[TensorField]], Shaped]
 
 INTEGER = "int uint"
 REAL = f"float {INTEGER}"
@@ -27,7 +28,7 @@ NUMBER = f"{REAL} complex"
 ANY = f"{NUMBER} bool string"
 
 
-def broadcasting(op: Operation, xs: Sequence[TensorField]) -> tuple[Sequence[TensorField], Extent]:
+def broadcasting(op: Operation, xs: Sequence[TensorField]) -> Shaped:
     """HLO has none, but the engine widens a scalar operand of a new instruction."""
     if op.dialect == "hlo" and not op.is_new:
         return alike(op, xs)
@@ -36,15 +37,13 @@ def broadcasting(op: Operation, xs: Sequence[TensorField]) -> tuple[Sequence[Ten
     return xs, reduce(Extent.broadcast, [x.extent for x in xs])
 
 
-def alike(op: Operation, xs: Sequence[TensorField]) -> tuple[Sequence[TensorField], Extent]:
+def alike(op: Operation, xs: Sequence[TensorField]) -> Shaped:
     for x in xs[1:]:
         require(_same(op, xs[0].extent, x.extent))
     return xs, xs[0].extent
 
 
-def scalar_or_alike(
-    xs: Sequence[TensorField], whole: Extent
-) -> tuple[Sequence[TensorField], Extent]:
+def scalar_or_alike(xs: Sequence[TensorField], whole: Extent) -> Shaped:
     for x in xs:
         require(any_of([equal(x.extent.rank, 0), x.extent.same(whole)]))
     return xs, whole
