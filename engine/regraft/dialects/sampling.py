@@ -8,6 +8,7 @@ An optional input that a recipe does not mention is left out, if the pattern all
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from random import Random
@@ -88,6 +89,28 @@ class Sample(ABC):
                 self.rng.shuffle(sizes)
         return sizes
 
+    def reshaping(self) -> tuple[list[int], list[int]]:
+        """Make input 0 data. Returns its shape, and new sizes for it, of which one may be -1."""
+        given, sizes = self.operand(0, self.regrouped(self.demand)), list(self.demand)
+        if math.prod(given) != math.prod(sizes):
+            sizes = self.regrouped(given)
+        if sizes and all(sizes) and self.chance(0.3):
+            sizes[self.rng.randrange(len(sizes))] = -1
+        return given, sizes
+
+    def squeezing(self, least: int) -> list[int]:
+        """Make input 0 data, with at least so many more axes of size 1. Returns all of those."""
+        shape = list(self.demand)
+        for _ in range(self.rng.randint(least, 2)):
+            shape.insert(self.rng.randint(0, len(shape)), 1)
+        shape = self.operand(0, shape)
+        return [self.signed(at, len(shape)) for at, size in enumerate(shape) if size == 1]
+
+    def transposing(self, axes: Sizes) -> None:
+        """Make input 0 data that meets the demand once its axes are in that order."""
+        shape = self.shape(len(axes), len(axes))
+        self.operand(0, [size for _, size in sorted(zip(axes, shape, strict=True))])
+
     def permutation(self, rank: int) -> list[int]:
         """Often one of those that rules look for: none at all, or of the last two axes."""
         axes = list(range(rank))
@@ -146,6 +169,17 @@ def elementwise(call: Sample) -> None:
             call.operand(at, call.narrowed(shape))
         else:
             shape = call.operand(at, shape)
+
+
+def arange(call: Sample) -> None:
+    start = call.index(0, call.rng.choice((0, 0, 1, -2)))
+    step = call.index(2, call.rng.choice((1, 1, 2, -1)))
+    call.index(1, start + step * call.shape(1, 1)[0])
+
+
+def tile(call: Sample) -> None:
+    rank = len(call.operand(0, [1 if call.chance(0.3) else size for size in call.demand]))
+    call.index(1, call.amounts(rank, 1, 3))
 
 
 def einsum(call: Sample) -> None:

@@ -101,9 +101,7 @@ def _broadcast(call: Sample) -> None:
 
 @RECIPES.of("transpose")
 def _transpose(call: Sample) -> None:
-    axes = call.attr("dimensions", call.permutation(len(call.demand)))
-    shape = call.shape(len(axes), len(axes))
-    call.operand(0, [size for _, size in sorted(zip(axes, shape, strict=True))])
+    call.transposing(call.attr("dimensions", call.permutation(len(call.demand))))
 
 
 @RECIPES.of("reverse")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
-
-from regraft.dialects.sampling import Recipes, Sample
+from regraft.dialects.sampling import Recipes, Sample, arange, tile
 from regraft.ir.dtypes import BOOL, F16, F32, F64, I8, I32, I64, U8
 from regraft.ir.tensor import Tensor
 
@@ -47,11 +45,7 @@ def _random(call: Sample) -> None:
     call.attr("shape", list(call.demand))
 
 
-@RECIPES.of("Range")
-def _range(call: Sample) -> None:
-    start = call.index(0, call.rng.choice((0, 0, 1, -2)))
-    step = call.index(2, call.rng.choice((1, 1, 2, -1)))
-    call.index(1, start + step * call.shape(1, 1)[0])
+RECIPES["Range"] = arange
 
 
 @RECIPES.of("EyeLike")
@@ -70,12 +64,7 @@ def _one_hot(call: Sample) -> None:
 
 @RECIPES.of("Reshape")
 def _reshape(call: Sample) -> None:
-    given = call.operand(0, call.regrouped(call.demand))
-    sizes = (
-        list(call.demand) if math.prod(given) == math.prod(call.demand) else call.regrouped(given)
-    )
-    if sizes and all(sizes) and call.chance(0.3):
-        sizes[call.rng.randrange(len(sizes))] = -1
+    given, sizes = call.reshaping()
     if not call.attr("allowzero", 0, 0, 1):
         copies = [
             at for at, n in enumerate(given) if sizes[at : at + 1] == [n] and call.chance(0.4)
@@ -110,26 +99,17 @@ def _unsqueeze(call: Sample) -> None:
 
 @RECIPES.of("Squeeze")
 def _squeeze(call: Sample) -> None:
-    shape = list(call.demand)
-    for _ in range(call.rng.randint(1, 2)):
-        shape.insert(call.rng.randint(0, len(shape)), 1)
-    shape = call.operand(0, shape)
-    ones = [call.signed(at, len(shape)) for at, size in enumerate(shape) if size == 1]
+    ones = call.squeezing(1)
     call.index(1, call.rng.choice((ones, ones[:1], ones[-1:])))
 
 
 @RECIPES.of("Transpose")
 def _transpose(call: Sample) -> None:
     rank = len(call.demand)
-    axes = call.attr("perm", *[call.permutation(rank)] * 7, None) or range(rank)[::-1]
-    shape = call.shape(len(axes), len(axes))
-    call.operand(0, [size for _, size in sorted(zip(axes, shape, strict=True))])
+    call.transposing(call.attr("perm", *[call.permutation(rank)] * 7, None) or range(rank)[::-1])
 
 
-@RECIPES.of("Tile")
-def _tile(call: Sample) -> None:
-    rank = len(call.operand(0, [1 if call.chance(0.3) else size for size in call.demand]))
-    call.index(1, call.amounts(rank, 1, 3))
+RECIPES["Tile"] = tile
 
 
 @RECIPES.of("Pad")

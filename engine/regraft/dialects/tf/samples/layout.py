@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
-
-from regraft.dialects.sampling import Recipes, Sample
+from regraft.dialects.sampling import Recipes, Sample, arange, tile
 from regraft.ir.attrs import ShapeAttr
 
 RECIPES = Recipes()
@@ -44,11 +42,7 @@ def _random(call: Sample) -> None:
     call.index(0, list(call.demand))
 
 
-@RECIPES.of("Range")
-def _range(call: Sample) -> None:
-    start = call.index(0, call.rng.choice((0, 0, 1, -2)))
-    step = call.index(2, call.rng.choice((1, 1, 2, -1)))
-    call.index(1, start + step * call.shape(1, 1)[0])
+RECIPES["Range"] = arange
 
 
 @RECIPES.of("OneHot")
@@ -63,12 +57,7 @@ def _one_hot(call: Sample) -> None:
 
 @RECIPES.of("Reshape")
 def _reshape(call: Sample) -> None:
-    given = call.operand(0, call.regrouped(call.demand))
-    sizes = (
-        list(call.demand) if math.prod(given) == math.prod(call.demand) else call.regrouped(given)
-    )
-    if sizes and all(sizes) and call.chance(0.3):
-        sizes[call.rng.randrange(len(sizes))] = -1
+    _, sizes = call.reshaping()
     call.index(1, sizes)
 
 
@@ -94,19 +83,13 @@ def _expand_dims(call: Sample) -> None:
 
 @RECIPES.of("Squeeze")
 def _squeeze(call: Sample) -> None:
-    shape = list(call.demand)
-    for _ in range(call.rng.randint(0, 2)):
-        shape.insert(call.rng.randint(0, len(shape)), 1)
-    shape = call.operand(0, shape)
-    ones = [call.signed(at, len(shape)) for at, size in enumerate(shape) if size == 1]
+    ones = call.squeezing(0)
     call.attr("squeeze_dims", [], ones, ones[:1], ones[-1:])
 
 
 @RECIPES.of("Transpose ConjugateTranspose")
 def _transpose(call: Sample) -> None:
-    axes = call.index(1, call.permutation(len(call.demand)))
-    shape = call.shape(len(axes), len(axes))
-    call.operand(0, [size for _, size in sorted(zip(axes, shape, strict=True))])
+    call.transposing(call.index(1, call.permutation(len(call.demand))))
 
 
 @RECIPES.of("InvertPermutation")
@@ -131,10 +114,7 @@ def _roll(call: Sample) -> None:
     call.index(1, [call.rng.randint(-3, 3) for _ in axes])
 
 
-@RECIPES.of("Tile")
-def _tile(call: Sample) -> None:
-    rank = len(call.operand(0, [1 if call.chance(0.3) else size for size in call.demand]))
-    call.index(1, call.amounts(rank, 1, 3))
+RECIPES["Tile"] = tile
 
 
 @RECIPES.of("Pad PadV2 MirrorPad")
