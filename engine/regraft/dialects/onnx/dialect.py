@@ -55,11 +55,7 @@ class Onnx(Dialect):
         if spec.kind.startswith("list(") and isinstance(value, (tuple, list)):
             item = AttrSpec(spec.name, spec.kind[5:-1])
             return tuple(self.normalize(item, each) for each in value)
-        if (
-            spec.kind == "float"
-            and type(value) in (int, float)
-            and not 2**1023 < abs(value) < np.inf
-        ):
+        if spec.kind == "float" and type(value) in (int, float) and abs(value) < 2**1023:
             with np.errstate(over="ignore"):
                 return float(np.float32(float(value)))
         return value
