@@ -2,6 +2,7 @@ dialect: onnx
 description: What `--opset` tries at each node that the new opset cannot hold.
 allow: [rounding, finite]
 include:
+  - ./parts/lifting.rules
   - ./parts/lower_opsets.rules
   - ./parts/lower_formulas.rules
   - ./parts/lower_layers.rules

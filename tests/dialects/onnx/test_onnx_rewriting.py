@@ -216,6 +216,20 @@ def test_moving_to_another_opset(old, new, body):
     assert_agree(model, result, 1e-5)
 
 
+@pytest.mark.parametrize(
+    "old", ["Clip<min = -0.7, max = 2.1>", "Clip<max = 2.1>", "Pad<pads = [1, 0], value = 0.1>"]
+)
+@pytest.mark.parametrize("dtype", ["float", "float16"])
+def test_an_old_form_is_lifted_once_inlining_shows_its_type(dtype, old):
+    text = f"""g ({dtype}[5] x) => ({dtype}[?] y) {{ a = local.f<k = 0.5>(x) y = {old}(a) }}
+        <domain: "local", opset_import: ["": 9]>
+        f <k> (x) => (y) {{ y = LeakyRelu<alpha: float = @k>(x) }}"""
+    model = parse(text, 9, domains=["local"])
+    assert_agree(model, optimize(model, opset=13))
+    assert_agree(model, optimize(model))
+    assert not ops(optimize(model, values={"x": [-4, -1, 0, 1, 4]}))
+
+
 @pytest.mark.parametrize("sizes", [[0, 3, 0], [2, 0, 5], [0, 0, 0]])
 def test_a_reshape_to_no_elements_survives_without_allowzero(sizes):
     text = (
