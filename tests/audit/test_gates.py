@@ -70,14 +70,16 @@ def test_the_summary_lists_every_rule_of_the_user(regraft, monkeypatch):
     assert "no match  `gate.twice`, `gate.never`" in out
 
 
-def test_strict_fails_a_rule_that_was_not_exercised(regraft):
+def test_strict_fails_a_rule_that_was_not_exercised(regraft, monkeypatch):
+    monkeypatch.setattr("regraft.authoring.refute.search.GRAPHS", 8)
     Path("opaque.rules").write_text("op Twice(x: T) -> y: T\nAddV2(x, x) -> Twice(x)")
     assert regraft("test opaque.rules")[0] == 0
     status, out, _ = regraft("test opaque.rules --strict")
     assert (status, out[:4]) == (1, "FAIL")
 
 
-def test_time(regraft, without_runtimes):
+def test_time(regraft, without_runtimes, monkeypatch):
+    monkeypatch.setattr("regraft.audit.verify.timing._ENOUGH", 0.01)
     assert regraft.json("verify sums.pbtxt sums.pbtxt --time")["seconds"].keys() == {
         "before",
         "after",

@@ -91,6 +91,4 @@ def test_without_a_node_it_describes_the_model(regraft):
     ],
 )
 def test_bad_input(regraft, flags, message):
-    status, out, err = regraft(f"show in.pbtxt {flags}")
-    assert (status, out) == (2, "")
-    assert message in err
+    regraft.refuses(f"show in.pbtxt {flags}", message)

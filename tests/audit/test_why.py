@@ -142,7 +142,5 @@ def test_a_shipped_rule_outside_the_chosen_packs(regraft):
         ("why own.rules in.pbtxt", "holds 4 rules"),
     ],
 )
-def test_bad_input(regraft, line, message):
-    status, out, err = regraft(line)
-    assert (status, out) == (2, "")
-    assert message in err
+def test_bad_input(regraft, command_line, line, message):
+    command_line.refuses(line, message)

@@ -31,10 +31,9 @@ def test_the_files_of_a_dump_come_out_in_their_own_form(tmp_path):
         assert xla.run(target, xla.INPUT)[0] == pytest.approx(np.asarray(want), abs=1e-4)
 
 
-def test_malformed_text_gets_its_place_and_exit_2(tmp_path, capsys):
-    source = xla.save(entry("x = f32[2] parameter(0)", "y = f32[2] abs(z)"), tmp_path / "m.hlo")
-    assert main(["optimize", str(source), "-o", str(tmp_path / "out.hlo")]) == 2
-    assert "m.hlo:5:18:" in capsys.readouterr().err
+def test_malformed_text_gets_its_place_and_exit_2(tmp_path, command_line):
+    xla.save(entry("x = f32[2] parameter(0)", "y = f32[2] abs(z)"), tmp_path / "m.hlo")
+    command_line.refuses("optimize m.hlo -o out.hlo", "m.hlo:5:18:")
     assert not (tmp_path / "out.hlo").exists()
 
 

@@ -171,8 +171,7 @@ def test_a_model_that_outgrows_one_file_gets_a_data_file(tmp_path, monkeypatch):
 def test_the_data_file_of_the_input_is_never_written_over(tmp_path, command_line):
     save_apart(weighty(), tmp_path / "in.onnx", "out.onnx.data")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    status, _, error = command_line("optimize", "in.onnx", "-o", "out.onnx")
-    assert status == 2 and "would change the input" in error
+    command_line.refuses("optimize in.onnx -o out.onnx", "would change the input")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

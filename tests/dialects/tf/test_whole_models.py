@@ -28,11 +28,9 @@ MANUAL = Path(__file__).parents[3] / "docs" / "tensorflow.md"
 X = noise(2, 3)
 
 
-def regraft(folder, arguments, status=0):
+def printed_by(arguments, folder):
     command = [Path(sys.executable).with_name("regraft"), *shlex.split(arguments)]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert done.returncode == status, done.stderr
-    return done.stdout + done.stderr
+    return subprocess.check_output(command, cwd=folder, stderr=subprocess.STDOUT, text=True)
 
 
 def assert_close(got, wanted):
@@ -88,7 +86,7 @@ def manual(work):
     commands = re.findall(r"^regraft (optimize .*)$", MANUAL.read_text(), re.MULTILINE)
     assert len(commands) == 5
     before = tree(work)
-    summaries = [regraft(work, command) for command in commands]
+    summaries = [printed_by(command, work) for command in commands]
     assert before.items() <= tree(work).items()
     return summaries
 
@@ -151,7 +149,7 @@ def train(work, name):
 
 
 def test_a_meta_graph_restores_and_trains_as_before(work, manual):
-    regraft(work, "optimize model.ckpt.meta --fetch logits --fetch loss -o smaller.meta")
+    printed_by("optimize model.ckpt.meta --fetch logits --fetch loss -o smaller.meta", work)
     assert (work / "smaller.meta").stat().st_size < (work / "model.ckpt.meta").stat().st_size
     wanted = train(work, "model.ckpt.meta")
     assert_close(train(work, "smaller.meta"), wanted)
@@ -159,19 +157,19 @@ def test_a_meta_graph_restores_and_trains_as_before(work, manual):
 
 
 @pytest.mark.parametrize("resource", [False, True])
-def test_a_write_is_no_obstacle_once_its_branch_is_off(tmp_path, resource):
+def test_a_write_is_no_obstacle_once_its_branch_is_off(tmp_path, command_line, resource):
     with session() as running, old_control_flow():
         x, training = v1.placeholder(tf.float32, name="x"), v1.placeholder(tf.bool, [], "training")
         mean = v1.get_variable("mean", initializer=2.0, use_resource=resource)
         y = tf.subtract(x, tf.cond(training, lambda: v1.assign(mean, x) + 0, lambda: mean + 0), "y")
         running.run(mean.initializer)
         save_session(tmp_path / "model", running, {"x": x}, {"y": y})
-    assert "writes variable `mean`" in regraft(tmp_path, "optimize model --freeze -o a.pb", 2)
-    regraft(tmp_path, "optimize model --freeze --set training=false -o a.pb")
+    command_line.refuses("optimize model --freeze -o a.pb", "writes variable `mean`")
+    assert command_line("optimize model --freeze --set training=false -o a.pb")[0] == 0
     assert run_graph(read_graph(tmp_path / "a.pb"), "y:0", {"x:0": 5}) == 3
 
 
-def test_a_table_survives_in_a_saved_model_and_can_be_cut_from_a_frozen_one(tmp_path):
+def test_a_table_survives_in_a_saved_model_and_can_be_cut_from_a_frozen_one(tmp_path, command_line):
     with session() as running:
         x = v1.placeholder(tf.string, [1], name="x")
         table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [1]), 0)
@@ -181,8 +179,8 @@ def test_a_table_survives_in_a_saved_model_and_can_be_cut_from_a_frozen_one(tmp_
         save_session(
             tmp_path / "model", running, {"x": x}, {"y": y}, main_op=v1.tables_initializer()
         )
-    regraft(tmp_path, "optimize model -o out")
+    assert command_line("optimize model -o out")[0] == 0
     assert serve(tmp_path / "out", {"x": ["a"]})["y"] == 20
-    assert "is filled by" in regraft(tmp_path, "optimize model --freeze -o a.pb", 2)
-    regraft(tmp_path, "optimize model --freeze --input ids -o a.pb")
+    command_line.refuses("optimize model --freeze -o a.pb", "is filled by")
+    assert command_line("optimize model --freeze --input ids -o a.pb")[0] == 0
     assert run_graph(read_graph(tmp_path / "a.pb"), y.name, {"ids:0": [1]}) == 20
