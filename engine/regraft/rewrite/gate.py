@@ -164,7 +164,7 @@ def _pass_on_facts(context: Context, pairs: Pairs) -> None:
     for old, new in pairs:
         if not new.node.alive:
             new.inherited = context.facts[old].like()
-            del context.facts[new]
+            context.facts.pop(new, None)
 
 
 def _is_outranked(context: Context, plan: Plan, consumed: tuple[Node, Value]) -> bool:
