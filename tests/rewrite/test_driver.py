@@ -33,6 +33,12 @@ def test_a_rewrite_lets_rules_match_before_and_after_it(tmp_path):
     assert optimized(tmp_path, listing, rules)[1] == ["x = Placeholder", "d = Tanh x"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_condition_of_a_pattern_may_divide_by_zero(tmp_path):
+    rules = "pattern p(x) = Neg(x) where f32(rank(x)) / 0 > 1\np(x) -> Abs(x)"
+    assert optimized(tmp_path, "x = Placeholder [2]\n y = Neg x", rules)[1][1:] == ["y = Abs x"]
+
+
 def test_a_node_that_is_no_longer_shared_is_tried_again(tmp_path):
     listing = "x = Placeholder [2]\n e = Exp x\n a = Neg e\n b = Abs e"
     rules = "Neg(Exp(x)) -> Tanh(x)\n Abs(shared Exp(x)) -> Relu(x)"

@@ -281,3 +281,12 @@ def test_a_scale_that_the_weights_cannot_take_comes_to_rest():
         half=0.5,
     )
     assert ops(optimize(before, "inference")) == ops(before)
+
+
+def test_layers_that_share_their_weights_all_take_their_scale():
+    layers = " ".join(f"p{n} = MatMul(x{n}, w)  x{n + 1} = Mul(p{n}, k)" for n in range(6))
+    text = f"g (float[2, 300] x0) => (float[2, 300] x6) {{ {layers} }}"
+    after = optimize(before := model(text, w=(300, 300), k=0.01), "inference")
+    assert ops(after) == ["MatMul"] * 6
+    assert len(after.graph.initializer) == 1
+    assert_agree(before, after, 1e-5)

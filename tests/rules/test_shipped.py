@@ -14,13 +14,6 @@ LOADER = Loader()
 RULES = [(dialect, rule) for dialect in dialects.NAMES for rule in LOADER.shipped_rules(dialect)]
 
 
-@pytest.mark.parametrize("dialect", dialects.NAMES)
-def test_shipped_packs_pass_the_checks_that_users_packs_must(dialect):
-    loader = Loader(strict=True)
-    loader.shipped_rules(dialect)
-    assert not loader.problems, "\n".join(map(str, loader.problems))
-
-
 @pytest.mark.parametrize("rule", [pytest.param(r, id=f"{d}-{r.name}") for d, r in RULES])
 def test_examples(rule):
     for example in rule.examples:

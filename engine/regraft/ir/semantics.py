@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from regraft.ir.facts import Fact
 from regraft.ir.graph import Graph, Node
 from regraft.ir.ops import AttrSpec, Op
@@ -45,6 +47,12 @@ class Semantics(ABC):
 
     def normalize(self, spec: AttrSpec, value: Any) -> Any:
         """A rule's attribute value as a node would hold it, say a float rounded to 32 bits."""
+        if spec.kind.startswith("list(") and isinstance(value, (tuple, list)):
+            item = AttrSpec(spec.name, spec.kind[5:-1])
+            return tuple(self.normalize(item, each) for each in value)
+        if spec.kind == "float" and type(value) in (int, float) and abs(value) < 2**1023:
+            with np.errstate(over="ignore"):
+                return float(np.float32(float(value)))
         return value
 
     # Facts and kernels.

@@ -217,7 +217,7 @@ class Evaluator:
         if len(symbols) == 1 and type(left) in _PLAIN and type(right) in _PLAIN:
             return values.compare(symbol, left, right)
         operands = [left, right, *map(self, parts[2:])]
-        if symbol in ("==", "!=", "in", "not in") and all(map(_of_the_graph, operands)):
+        if symbol in ("==", "!=", "in", "not in") and all(map(is_of_the_graph, operands)):
             return values.compare(symbol, left, right)  # The same value, not equal elements.
         if symbol in ("==", "!=") and (left is NONE or right is NONE):
             return (left is right) == (symbol == "==")
@@ -369,7 +369,7 @@ _KINDS: dict[str, Callable[[Evaluator, Expr], Any]] = {
 }
 
 
-def _of_the_graph(operand: Any) -> bool:
+def is_of_the_graph(operand: Any) -> bool:
     return type(operand) is Value or (is_list(operand) and Value in map(type, operand[:1]))
 
 

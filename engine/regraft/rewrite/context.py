@@ -24,6 +24,7 @@ class Allowance:
     def __init__(self, file_bytes: int = 0) -> None:
         self.left = self._most = limits.TOTAL_GROWTH_BYTES + file_bytes // 10
         self._steps = limits.RUN_STEPS
+        self._copies: set[int] = set()  # By hash: a key would keep dead weights in memory.
 
     def spend(self, steps: int) -> None:
         """Of one attempt. Only a long one counts, so that a model may be of any size."""
@@ -32,8 +33,13 @@ class Allowance:
             if self._steps < 0:
                 raise LimitError(f"rules have taken more than {limits.RUN_STEPS} steps in this run")
 
+    def require_copy(self, growth: int, made: Hashable, blame: Node) -> None:
+        """Layers that share their weights each make the same copy, which will soon be merged."""
+        if self.left < 0 or hash(made) not in self._copies:
+            self.require(growth, "shared", blame)
+        self._copies.add(hash(made))
+
     def refund(self, freed: int) -> None:
-        """Layers that share their weights may each make the same copy, which are then merged."""
         self.left = min(self._most, self.left + freed)
 
     def require(self, growth: int, code: str, blame: Node) -> None:

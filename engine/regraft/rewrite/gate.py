@@ -198,7 +198,8 @@ def _sharing(context: Context, plan: Plan, replaced: Collection[Node]) -> None:
         is_large = tensor is not None and tensor.stored_bytes > limits.GROWTH_BYTES
         if is_large and value.node.has_dependents_besides(replaced) and not plan.growth:
             plan.growth = sum(constant_bytes(context, node) for node in plan.draft.nodes)
-            context.allowance.require(plan.growth, "shared", value.node)
+            made = tuple(node.attrs.key for node in plan.draft.nodes if node.traits & t.CONSTANT)
+            context.allowance.require_copy(plan.growth, made, value.node)
 
 
 def constant_bytes(context: Context, node: Node) -> int:

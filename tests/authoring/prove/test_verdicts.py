@@ -22,7 +22,9 @@ def test_none_is_refuted():
 def test_the_cheap_ones_repeat(dialect):
     wanted, found = {}, {}
     for rule in Loader().shipped_rules(dialect):
-        status, steps, _ = TOOL["current"](rule, RECORDS) or ("unknown", 0, "")
+        record = TOOL["current"](rule, RECORDS)
+        assert record, f"{rule.name} has changed: run tools/prove_rules.py --changed"
+        status, steps, _ = record
         if status != "unknown" and int(steps) <= AFFORDABLE:
             wanted[rule.name], found[rule.name] = status, prove(rule, {}, searches=False).status
     assert found == wanted and wanted

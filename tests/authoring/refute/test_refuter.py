@@ -117,6 +117,9 @@ RIGHT = {
     "onnx": ONNX + "Clip(Clip(x: int, low?, none), none, high: const) -> Clip(x, low, high)",
     "a kernel that subtracts one": """rule r [rounding]:
         Elu(x: f32) -> AddV2(Relu(x), Expm1(Minimum(x, 0)))""",
+    "a sweep that gives one element": ONNX
+    + """rule r [rounding]:
+        ReduceLogSum(x: f32) -> Log(ReduceSum(x))""",
     "runs": "ConcatV2(*[Exp(x) for x in xs], axis) -> Exp(ConcatV2(*xs, axis))",
     "two roots": """rule r [rounding]: MatMul(x, a: const), MatMul(x, b: const)
         let wide = MatMul(x, const(concat([a, b], 1)))

@@ -230,6 +230,24 @@ def test_an_old_form_is_lifted_once_inlining_shows_its_type(dtype, old):
     assert not ops(optimize(model, values={"x": [-4, -1, 0, 1, 4]}))
 
 
+@pytest.mark.parametrize("sizes", [(2, 4, 3), (0, 4, 3), (2, 4, 0)])
+@pytest.mark.parametrize(
+    ("old", "new", "body"),
+    [
+        (11, 13, "y = Softmax<axis = 1>(x)"),
+        (11, 14, "y = Softmax<axis = 1>(x)"),
+        (21, 13, "y = GroupNormalization<num_groups = 2>(x, g, g)"),
+    ],
+)
+def test_a_lowering_that_regroups_axes_takes_an_empty_input(old, new, body, sizes):
+    text = f"g (float[?, 4, ?] x, float[4] g) => (float[?, 4, ?] y) {{ {body} }}"
+    x, g = np.random.default_rng(0).normal(size=sizes).astype("f"), np.arange(4, dtype="f")
+    feed, before = {"x": x, "g": g}, parse(text, old)
+    y = answers(optimize(before, opset=new), feed)["y"]
+    assert y.shape == sizes
+    np.testing.assert_allclose(y, answers(before, feed)["y"] if x.size else x, atol=1e-5)
+
+
 @pytest.mark.parametrize("sizes", [[0, 3, 0], [2, 0, 5], [0, 0, 0]])
 def test_a_reshape_to_no_elements_survives_without_allowzero(sizes):
     text = (

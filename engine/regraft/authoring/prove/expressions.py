@@ -40,7 +40,7 @@ from regraft.ir.facts import Fact
 from regraft.ir.graph import Value
 from regraft.ir.ops import AttrSpec, Op
 from regraft.lang import values
-from regraft.lang.evaluate import Bindings, Evaluator
+from regraft.lang.evaluate import Bindings, Evaluator, is_of_the_graph
 from regraft.lang.forms import Expr
 from regraft.lang.values import NONE, Output, Rest, Template, is_list
 
@@ -195,7 +195,7 @@ class SymbolicEvaluator(Evaluator):
         operands, symbol = [*map(self, expr.parts)], expr.value[0]
         if symbol in ("==", "!=") and any(operand is NONE for operand in operands):
             return (operands[0] is operands[1]) == (symbol == "==")
-        if symbol in ("==", "!=", "in", "not in") and all(map(_is_of_the_graph, operands)):
+        if symbol in ("==", "!=", "in", "not in") and all(map(is_of_the_graph, operands)):
             if (
                 len(operands) != 2
                 or is_list(operands[0])
@@ -318,10 +318,6 @@ class SymbolicEvaluator(Evaluator):
 def _passes_unread(value: Any, spec: AttrSpec) -> bool:
     own: AttrSpec | None = getattr(value, "spec", None)
     return own is not None and own._replace(name=spec.name) == spec
-
-
-def _is_of_the_graph(operand: Any) -> bool:
-    return type(operand) is Value or (is_list(operand) and Value in map(type, operand[:1]))
 
 
 def _compared(symbol: str, left: Any, right: Any) -> Any:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from regraft.dialects.onnx import (
     definitions,
     fitting,
@@ -27,7 +25,7 @@ from regraft.ir.draft import Draft, Refusal
 from regraft.ir.facts import Fact
 from regraft.ir.graph import Graph, Node, Value
 from regraft.ir.model import Program
-from regraft.ir.ops import AttrSpec, Op
+from regraft.ir.ops import Op
 from regraft.ir.semantics import CallFacts
 from regraft.ir.tensor import Tensor
 
@@ -50,15 +48,6 @@ class Onnx(Dialect):
         """An input or an initializer is no op, and a runtime has an op in all its versions."""
         prefixes = ("", registry.LEGACY, registry.UNREAD)
         return frozenset(prefix + op for op in (*ops, "Constant", "Input") for prefix in prefixes)
-
-    def normalize(self, spec: AttrSpec, value: Any) -> Any:
-        if spec.kind.startswith("list(") and isinstance(value, (tuple, list)):
-            item = AttrSpec(spec.name, spec.kind[5:-1])
-            return tuple(self.normalize(item, each) for each in value)
-        if spec.kind == "float" and type(value) in (int, float) and abs(value) < 2**1023:
-            with np.errstate(over="ignore"):
-                return float(np.float32(float(value)))
-        return value
 
     def infer(self, node: Node, inputs: Sequence[Fact], call: CallFacts) -> Sequence[Fact]:
         if node.traits & t.UNKNOWN:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from regraft.dialects.ordering.order import FlowOrder
 from regraft.dialects.tf import axes, functions, kernels, making, registry, shapes
 from regraft.dialects.tf.shapes.slicing import strided_spans
@@ -41,16 +39,10 @@ class TensorFlow(Dialect):
         return registry.index().keys()
 
     def normalize(self, spec: AttrSpec, value: Any) -> Any:
-        if spec.kind.startswith("list(") and isinstance(value, (tuple, list)):
-            item = AttrSpec(spec.name, spec.kind[5:-1])
-            return tuple(self.normalize(item, each) for each in value)
-        if spec.kind == "float" and type(value) in (int, float) and abs(value) < 2**1023:
-            with np.errstate(over="ignore"):
-                return float(np.float32(float(value)))
         is_list = spec.kind == "shape" and isinstance(value, (tuple, list))
         if is_list and all(size is None or type(size) is int for size in value):
             return ShapeAttr(tuple(None if size is None or size < 0 else size for size in value))
-        return value
+        return super().normalize(spec, value)
 
     def infer(self, node: Node, inputs: Sequence[Fact], call: CallFacts) -> Sequence[Fact]:
         op = None if node.traits & UNKNOWN else registry.find(node.op)
