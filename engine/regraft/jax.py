@@ -104,9 +104,10 @@ def _lower(ctx: Any, *operands: Any, jaxpr: Any, function: Rewritten) -> Sequenc
         **{name: getattr(outer, name) for name in shared.split()},
         lowering_parameters=outer.lowering_parameters,
     )
-    main = mlir.lower_jaxpr_to_fun(
-        inner, "main", jaxpr, effects, num_const_args=0, in_avals=jaxpr.in_avals
-    )
+    avals = {"in_avals": jaxpr.in_avals}
+    if "out_avals" in inspect.signature(mlir.lower_jaxpr_to_fun).parameters:  # after jax 0.10
+        avals["out_avals"] = jaxpr.out_avals
+    main = mlir.lower_jaxpr_to_fun(inner, "main", jaxpr, effects, num_const_args=0, **avals)
     main.attributes["sym_visibility"] = mlir.ir.StringAttr.get("public")
     types = list(main.type.results)
     jaxlib.initialize_lapack()  # JAX does so only as it lowers a call of its own.

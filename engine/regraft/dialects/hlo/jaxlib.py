@@ -49,5 +49,5 @@ def __getattr__(name: str) -> Any:
     except (ImportError, AttributeError):
         part, version = _PARTS[name].replace(":", "."), metadata.version("jaxlib")
         raise RegraftError(
-            f"jaxlib {version} has no `{part}`; regraft is known to work with jax 0.10"
+            f"jaxlib {version} has no `{part}`; regraft is known to work with jax 0.10 to 0.12"
         ) from None
