@@ -45,14 +45,15 @@ def einsum(equation: str, *operands: Array) -> Array:
     kept = [sizes[label] for label in target.replace("...", "")]
     reserve((*batch, *kept), *operands)
     budget(math.prod((*batch, *sizes.values())), operands[0])
-    terms = math.prod(size for label, size in sizes.items() if label not in target)
+    gone = "".join(label for label in sizes if label not in target)
+    terms = math.prod(sizes[label] for label in gone)
     if len(operands) == 1 and terms == 1:
         return np.asarray(np.einsum(equation, operands[0]))
 
     def contract(*arrays: Array) -> Array:
-        x = arrays[0]
-        if len(arrays) == 1 and not is_exact(x):  # NumPy's running sum drifts too far.
-            return np.asarray(np.einsum(equation, x, dtype=np.result_type(x, float)), x.dtype)
-        return np.asarray(np.einsum(equation, *arrays, optimize=not is_exact(x)))
+        if len(arrays) > 1:
+            return np.asarray(np.einsum(equation, *arrays, optimize=not is_exact(arrays[0])))
+        spread = np.einsum(equation + gone, *arrays)  # Its own running sum would drift further.
+        return np.asarray(spread.sum(tuple(range(-len(gone), 0)), spread.dtype))
 
     return summed(contract, *operands, terms=terms, narrow_steps=True)
