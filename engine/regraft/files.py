@@ -20,21 +20,23 @@ from regraft.errors import ModelError, RegraftError
 T = TypeVar("T")
 STDOUT, STDERR = 1, 2
 
-_sources: ContextVar[set[Path] | None] = ContextVar("what the run has read", default=None)
+# Each source, with the place that it leads to.
+_sources: ContextVar[dict[Path, str] | None] = ContextVar("what the run has read", default=None)
 _waiting: ContextVar[list[_Output] | None] = ContextVar("outputs not yet in place", default=None)
 
 
 @contextmanager
-def guarding(sources: Iterable[Path] = ()) -> Iterator[set[Path]]:
-    """A run that has read `sources` so far. Gives the set, to which `source` adds."""
-    with _setting(_sources, set(sources)) as known:
+def guarding(sources: Iterable[Path] = ()) -> Iterator[Iterable[Path]]:
+    """A run that has read `sources` so far. Gives them, and those that `source` adds."""
+    with _setting(_sources, {path: _place_of(path) for path in sources}) as known:
         yield known
 
 
 def source(path: Path) -> Path:
     """Gives `path` back. From now on the run replaces neither it nor anything inside it."""
     if (known := _sources.get()) is not None:
-        known.add(path.absolute())
+        with suppress(ValueError):  # A name with a NUL, which `open` will refuse.
+            known[path.absolute()] = _place_of(path)
     return path
 
 
@@ -53,7 +55,7 @@ def is_stream(path: Path, descriptor: int) -> bool:
 
 def require_free(*outputs: Path) -> None:
     """No output may be a source or another output, lie inside one, or hold one."""
-    taken = [("the input", path, real(path)) for path in sorted(_sources.get() or ())]
+    taken = [("the input", *source) for source in (_sources.get() or {}).items()]
     for path in outputs:
         with explained(path):
             if "\0" in str(path):
@@ -61,7 +63,7 @@ def require_free(*outputs: Path) -> None:
             with suppress(FileNotFoundError):
                 if stat.S_ISCHR(path.stat().st_mode):  # A terminal, or /dev/null.
                     continue
-            target = real(path)
+            target = _place_of(path)
         for role, name, other in taken:
             if _overlap(target, other):
                 raise ModelError(
@@ -70,11 +72,16 @@ def require_free(*outputs: Path) -> None:
         taken.append(("the output", path, target))
 
 
-def _overlap(one: Path, other: Path) -> bool:
-    if one.is_relative_to(other) or other.is_relative_to(one):
+def _place_of(path: Path) -> str:
+    """As a folder would be written, so that what is inside it starts with this."""
+    return os.path.join(os.path.normcase(os.path.realpath(path)), "")
+
+
+def _overlap(one: str, other: str) -> bool:
+    if one.startswith(other) or other.startswith(one):
         return True
     with suppress(OSError):
-        return one.samefile(other)
+        return os.path.samefile(one[:-1], other[:-1])
     return False
 
 

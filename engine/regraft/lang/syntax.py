@@ -18,7 +18,8 @@ class Syntax(NamedTuple):
     @classmethod
     def from_json(cls, data: Any) -> Syntax:
         kind, text, parts, start, end = data
-        return cls(kind, text, tuple([cls.from_json(part) for part in parts]), start, end)
+        # NamedTuple's own constructor would double the time that this takes.
+        return tuple.__new__(cls, (kind, text, tuple(map(cls.from_json, parts)), start, end))
 
     @property
     def head(self) -> Syntax:

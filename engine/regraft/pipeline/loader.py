@@ -162,7 +162,7 @@ class Loader:
     def _cache_name(self, source: Source) -> str | None:
         """Only shipped files are cached, and trusted to be right."""
         path = self._resolved(source.path)
-        if self._strict or path in self._texts or library.SHIPPED not in path.parents:
+        if self._strict or path in self._texts or not path.is_relative_to(library.SHIPPED):
             return None
         return "-".join(path.relative_to(library.SHIPPED).parts)
 
