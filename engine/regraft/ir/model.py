@@ -151,11 +151,11 @@ class StoredModel(ABC):
     def select(self, tags: Collection[str] | None, signature: str | None) -> None:
         """Keep only the program with these tags, and only this signature of it."""
         if tags is not None or signature is not None:
-            raise ModelError(f"{self.path}: a {self.format} model has no signatures or tags")
+            raise ModelError(f"{self.path}: the format {self.format} has no signatures or tags")
 
     def freeze(self, checkpoint: Path | None, fetch: Sequence[str], feed: Sequence[str]) -> Frozen:
         """One graph whose variables are constants, for `fetch` or else for the signature."""
-        raise ModelError(f"{self.path}: a {self.format} model has no variables to freeze")
+        raise ModelError(f"{self.path}: the format {self.format} has no variables to freeze")
 
     def forget_shapes(  # noqa: B027
         self, program: Program, stale: Mapping[Graph, Collection[Node]]
@@ -171,7 +171,7 @@ class StoredModel(ABC):
 
     def move_to_opset(self, opset: int) -> None:
         """Nodes may be left that do not fit it."""
-        raise ModelError(f"{self.path}: a {self.format} model has no opset")
+        raise ModelError(f"{self.path}: the format {self.format} has no opset")
 
     def hints(self) -> list[str]:
         """What would let rules do more with it."""
