@@ -40,6 +40,7 @@ VERDICTS = {
     "real": [
         "rule r [rounding]: RealDiv(x: f32, Sqrt(y)) -> Mul(x, Rsqrt(y))",
         "rule r [rounding, finite]: Log(Exp(x: f32)) -> x",
+        f"{ONNX}rule r [rounding]: HardSwish(x) -> Mul(x, HardSigmoid(x, alpha=1 / 6))",
     ],
     "refuted": [
         "SelectV2(Less(x: f16, 0), Neg(x), x) -> Abs(x)",
@@ -67,6 +68,7 @@ VERDICTS = {
         "PopulationCount(Cast(x: i8, DstT=i32)) -> PopulationCount(x)",
         "Cumsum(x, 0, exclusive=true) -> Cumsum(x, 0)",
         "rule r [rounding]: Erf(x: f32) -> Tanh(x)",
+        f"{ONNX}rule r [rounding]: HardSwish(x: f32) -> Mul(x, HardSigmoid(x))",
         "rule r [rounding]: Mul(RealDiv(x: f32, y), y) -> x",
         "rule r [rounding, finite]: Log(Mul(x: f32, y)) -> AddV2(Log(x), Log(y))",
         "Neg(x: f8e4m3fn) -> x",

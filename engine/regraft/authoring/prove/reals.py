@@ -16,6 +16,8 @@ from regraft.authoring.prove.solver import Undecided
 
 Real = Any
 
+_SIXTH = Fraction(11184811, 2**26)  # as a float32, which is how ONNX defines HardSwish
+
 _OPERATIONS: dict[int, Callable[..., Any]] = {
     z3.Z3_OP_FPA_ADD: operator.add,
     z3.Z3_OP_FPA_MUL: operator.mul,
@@ -157,6 +159,10 @@ def _unknown(name: str, *xs: Any, sort: Any = None) -> Real:
     return z3.Function(name, *(x.sort() for x in xs), z3.RealSort() if sort is None else sort)(*xs)
 
 
+def _saturated(x: Real) -> Real:
+    return z3.If(x < 0, 0, z3.If(x > 1, 1, x))
+
+
 _FUNCTIONS: dict[str, Callable[..., Real]] = {
     "reciprocal": lambda r, x: r._quotient(1, x),
     "sqrt": RealReading._sqrt,
@@ -169,6 +175,8 @@ _FUNCTIONS: dict[str, Callable[..., Real]] = {
     "sigmoid": lambda r, x: 1 / (1 + r._exp(-x)),
     "softplus": lambda r, x: r._log(1 + r._exp(x)),
     "softsign": lambda r, x: x / (1 + z3.If(x < 0, -x, x)),
+    "hard_sigmoid": lambda r, x, slope, offset: _saturated(slope * x + offset),
+    "hard_swish": lambda r, x: x * _saturated(_SIXTH * x + 0.5),
     "elu": lambda r, x: z3.If(x < 0, r._exp(x) - 1, x),
     "erfc": lambda r, x: 1 - _unknown("erf", x),
     "tan": RealReading._tan,

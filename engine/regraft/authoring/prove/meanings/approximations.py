@@ -7,13 +7,13 @@ from typing import Any
 import z3
 
 from regraft.authoring.prove import floats
-from regraft.authoring.prove.elements import literal, opaque
+from regraft.authoring.prove.elements import literal, opaque, rounded
 from regraft.authoring.prove.fields import TensorField, mapped
 from regraft.authoring.prove.logic import Element, Formula, all_of, implies, negated
-from regraft.authoring.prove.meanings.elementwise import REAL, elementwise
+from regraft.authoring.prove.meanings.elementwise import REAL, elementwise, reading
 from regraft.authoring.prove.meanings.table import Operation, meaning
 from regraft.authoring.prove.paths import assume
-from regraft.ir.dtypes import BF16, DType
+from regraft.ir.dtypes import BF16, F32, DType
 
 
 def _is_natural(op: Operation, t: DType, x: Element, y: Element) -> Formula:
@@ -43,6 +43,12 @@ def power_of_any_type(op: Operation, x: TensorField, y: TensorField) -> Any:
     return mapped(x.dtype, lambda a, b: opaque("power", x.dtype, a, b), [x, y])
 
 
+@elementwise("float", shaping=reading("alpha", "beta"), onnx="HardSigmoid")
+def hard_sigmoid(op: Operation, t: DType, x: Element) -> Element:
+    """A kernel may round its product and its sum as one."""
+    return opaque("hard_sigmoid", t, x, *(rounded(op.real(n), F32) for n in ("alpha", "beta")))
+
+
 def _approximation(name: str, *, is_positive: bool = False, **names: Any) -> None:
     def run(op: Operation, t: DType, x: Element) -> Element:
         result = opaque(name, t, x)
@@ -63,6 +69,7 @@ _approximation("log1p", tf="Log1p", hlo="log_plus_one")
 _approximation("sigmoid", tf="Sigmoid", hlo="logistic", onnx="Sigmoid")
 _approximation("softplus", tf="Softplus", onnx="Softplus")
 _approximation("softsign", tf="Softsign", onnx="Softsign")
+_approximation("hard_swish", onnx="HardSwish")
 _approximation("elu", tf="Elu")
 _approximation("selu", tf="Selu")
 _approximation("erf", tf="Erf", hlo="erf", onnx="Erf")

@@ -49,6 +49,17 @@ def scalar_or_alike(xs: Sequence[TensorField], whole: Extent) -> Shaped:
     return xs, whole
 
 
+def reading(*attrs: str) -> Shaping:
+    """For an op of one operand. Its attributes are settled before any element is asked for."""
+
+    def shaping(op: Operation, xs: Sequence[TensorField]) -> Shaped:
+        for name in attrs:
+            op.attr(name)
+        return xs, xs[0].extent
+
+    return shaping
+
+
 def _same(op: Operation, a: Extent, b: Extent) -> Any:
     return a.same(b) if op.is_new else a.identical(b)
 

@@ -22,12 +22,13 @@ from regraft.authoring.prove.meanings.elementwise import (
     alike,
     broadcasting,
     elementwise,
+    reading,
     scalar_or_alike,
 )
 from regraft.authoring.prove.meanings.table import MEANINGS, Operation, meaning
 from regraft.authoring.prove.paths import decide, require
 from regraft.authoring.prove.solver import Undecided
-from regraft.ir.dtypes import BOOL, F32, F64, DType
+from regraft.ir.dtypes import BOOL, F32, DType
 
 _RELATIONS: dict[str, tuple[Callable[..., Formula], Callable[..., Formula]]] = {
     "EQ": (operator.eq, lambda t, x, y: is_equal(x, y)),
@@ -165,15 +166,9 @@ def relu6(op: Operation, t: DType, x: Element) -> Element:
     return minimum(op, t, relu(op, t, x), literal(t, 6))
 
 
-def _reading_alpha(op: Operation, xs: Sequence[TensorField]) -> Shaped:
-    op.attr("alpha")
-    return xs, xs[0].extent
-
-
-@elementwise("float", shaping=_reading_alpha, tf="LeakyRelu", onnx="LeakyRelu")
+@elementwise("float", shaping=reading("alpha"), tf="LeakyRelu", onnx="LeakyRelu")
 def leaky_relu(op: Operation, t: DType, x: Element) -> Element:
-    alpha, zero = op.attr("alpha"), literal(t, 0)
-    alpha = alpha if z3.is_expr(alpha) else literal(F64, alpha)
+    alpha, zero = op.real("alpha"), literal(t, 0)
     if op.dialect == "tf":
         return z3.If(x > zero, x, multiply(op, t, x, elements.rounded(alpha, t)))
     wide = F32 if t.size < 4 else t  # ONNX Runtime does not round the slope to 16 bits.

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import z3
+
 from regraft.authoring.prove import attributes
+from regraft.authoring.prove.elements import literal
 from regraft.authoring.prove.extents import LARGEST_SIZE
-from regraft.authoring.prove.logic import Integer, all_of
+from regraft.authoring.prove.logic import Element, Integer, all_of
 from regraft.authoring.prove.paths import assume, choose_length, current, decide, require
-from regraft.ir.dtypes import NAMED, DType
+from regraft.ir.dtypes import F64, NAMED, DType
 from regraft.lang.values import NONE
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,6 +32,10 @@ class Operation(NamedTuple):
         value = attributes.read(self.attrs.get(name, NONE), length, among)
         require(length is None or value is NONE or len(value) == length)
         return None if value is NONE else value
+
+    def real(self, name: str) -> Element:
+        value = self.attr(name)
+        return value if z3.is_expr(value) else literal(F64, value)
 
     def flag(self, name: str) -> bool:
         value = self.attr(name)
