@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
@@ -22,6 +23,19 @@ def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> di
             if item not in seen:
                 seen[item] = None
                 stack.append(item)
+    return seen
+
+
+def nearest(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]], most: int) -> set[T]:
+    """What is `reachable`, breadth first. The walk stops once it has found more than `most`."""
+    seen = set(queue := [*dict.fromkeys(starts)])
+    for item in queue:
+        if len(seen) > most:
+            break
+        for other in neighbours(item):
+            if other not in seen:
+                seen.add(other)
+                queue.append(other)
     return seen
 
 
@@ -58,6 +72,25 @@ def forward_sources(node: Node) -> list[Node]:
     if node.traits & JOIN:
         return [source for source in node.sources() if not source.traits & NEXT]
     return node.sources()
+
+
+def first_awaited(targets: Sequence[Node], waiters: Sequence[Node]) -> Node | None:
+    """The first target that is among the waiters, or behind one.
+
+    None is behind a node that they all wait for, so the walk stops there, and stays near them.
+    """
+    most = 16
+    while True:
+        behind_each = (nearest(forward_sources(n), forward_sources, most) for n in targets)
+        behind_all = set.intersection(*behind_each)
+        found = nearest(waiters, partial(_sources_short_of, behind_all), most)
+        if len(found) <= most:
+            return next((node for node in targets if node in found), None)
+        most *= 4
+
+
+def _sources_short_of(ends: Container[Node], node: Node) -> list[Node]:
+    return [] if node in ends else forward_sources(node)
 
 
 def in_file_order(graph: Graph) -> list[Node]:

@@ -14,7 +14,7 @@ from regraft.ir.draft import Refusal
 from regraft.ir.graph import Node, Value
 from regraft.ir.ops import Op
 from regraft.ir.plan import Plan
-from regraft.ir.walk import forward_sources, reachable
+from regraft.ir.walk import first_awaited
 from regraft.rewrite.commit import release
 from regraft.rewrite.context import Context
 
@@ -235,9 +235,5 @@ def _cycles(plan: Plan, pairs: Pairs, replaced: Collection[Node]) -> None:
         needed += [value for _, value in (*plan.dropped, *plan.consumed)]
         doubtful = [v.node for v in needed if not all(m.root in v.uses for m in plan.moves)]
         doubtful += [source for node in replaced for source in node.controls]
-    if not doubtful:
-        return
-    behind = reachable(doubtful, forward_sources)
-    for root in (move.root for move in plan.moves):
-        if root in behind:
-            raise Refusal("cycle", f"the result would depend on `{root.name}`, its root", root)
+    if doubtful and (root := first_awaited([move.root for move in plan.moves], doubtful)):
+        raise Refusal("cycle", f"the result would depend on `{root.name}`, its root", root)
