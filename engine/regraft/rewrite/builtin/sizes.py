@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import cached_property, lru_cache
 
 from regraft.ir import traits as t
 from regraft.ir.graph import Node, Value
 from regraft.ir.plan import Finder, Move, Plan
-from regraft.ir.walk import reachable
+from regraft.ir.walk import forward_sources, in_execution_order, post_order, reachable
 from regraft.rewrite import gate
 from regraft.rewrite.context import Context
 
 NOT_A_SIZE = t.CONSTANT | t.INPUT | t.PSEUDO | t.FLOW | t.EFFECT | t.UNIQUE | t.UNKNOWN
-_MOST_MEASURED = 32  # nodes in one pass, since finding all that comes after one takes a walk
+_REMEMBERED = 32  # measured nodes, for each of which it is kept what does and does not follow it
 
 
 def merger(context: Context) -> Finder:
@@ -28,7 +29,7 @@ class _EqualSizes:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._firsts: dict[Hashable, Value] = {}
-        self._after: dict[Node, dict[Node, None]] = {}
+        self._follows = lru_cache(_REMEMBERED)(lambda earlier: {earlier: True})
 
     def merge(self, node: Node) -> Plan | None:
         context = self._context
@@ -62,13 +63,19 @@ class _EqualSizes:
         return self._is_size(node) or bool(node.traits & t.CONSTANT and not node.pins & t.FED)
 
     def _precedes(self, earlier: Node, later: Node) -> bool:
-        if earlier not in self._after:
-            if len(self._after) >= _MOST_MEASURED:
-                return False
-            self._after[earlier] = reachable([earlier], _dependents_in_one_run)
-        after = self._after[earlier]
-        return any(value.node in after for value in later.inputs)
+        """Walks only what runs between the two. Edits since the pass began may hide a path."""
+        places, follows = self._places, self._follows(earlier)
+        placed = reachable([earlier], lambda node: () if node in places else node.sources())
+        start = max(places.get(node, 0) for node in placed)
 
+        def since(node: Node) -> list[Node]:
+            return [n for n in forward_sources(node) if places.get(n, start) >= start]
 
-def _dependents_in_one_run(node: Node) -> list[Node]:
-    return [later for later in node.dependents() if not later.traits & t.NEXT]
+        inputs = [value.node for value in later.inputs]
+        for node in post_order(inputs, since, follows):
+            follows[node] = any(map(follows.get, forward_sources(node)))
+        return any(map(follows.get, inputs))
+
+    @cached_property
+    def _places(self) -> dict[Node, int]:
+        return {node: at for at, node in enumerate(in_execution_order(self._context.graph))}
