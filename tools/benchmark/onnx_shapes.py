@@ -1,22 +1,26 @@
-"""ONNX graphs of any size: those of shapes.py, and one that is mostly subgraphs and calls.
+"""ONNX graphs of any size: those of shapes.py, a transformer, and one of subgraphs and calls.
 
 python tools/benchmark/onnx_shapes.py SHAPE NODES FILE.onnx
 """
 
 import json
+import random
 import sys
 from itertools import count
 from pathlib import Path
 
 from regraft.dialects.onnx.protos import MESSAGES
 
-FLOAT, BOOL = 1, 9
+FLOAT, INT64, BOOL = 1, 7, 9
 NAMES = map("n{}".format, count())
 
 
-def info(name, dtype=FLOAT, dims=(4,)):
-    shape = {"dim": [{"dim_value": size} for size in dims]}
-    return {"name": name, "type": {"tensor_type": {"elem_type": dtype, "shape": shape}}}
+def info(name, dtype=FLOAT, dims=({"dim_param": "n"}, {"dim_value": 4})):
+    return {"name": name, "type": {"tensor_type": {"elem_type": dtype, "shape": {"dim": dims}}}}
+
+
+def integer(name, value):
+    return [{"name": name, "type": "INT", "i": value}]
 
 
 class Graph:
@@ -28,10 +32,11 @@ class Graph:
             op_type=op, input=inputs, output=[next(NAMES)], **fields
         ).output[0]
 
+    def constant(self, **fields):
+        return self.message.initializer.add(name=next(NAMES), **fields).name
+
     def number(self, value):
-        return self.message.initializer.add(
-            name=next(NAMES), data_type=FLOAT, float_data=[value]
-        ).name
+        return self.constant(data_type=FLOAT, float_data=[value])
 
     def branch(self, condition, *bodies):
         """Each body is given a graph to fill, and tells its result."""
@@ -86,7 +91,26 @@ def branches(op, nodes):
     return value
 
 
-SHAPES = {shape.__name__: shape for shape in (layers, fan, nest, branches)}
+def attention(op, nodes):
+    """A deep transformer. Its rewrites have several roots, or take sizes from other values."""
+    rng = random.Random(0)
+
+    def heads(x):
+        numbers = [rng.uniform(-1, 1) for _ in range(16)]
+        y = op("MatMul", x, op.constant(data_type=FLOAT, dims=[4, 4], float_data=numbers))
+        rows = op("Shape", y, attribute=integer("end", 1))
+        rest = op.constant(data_type=INT64, dims=[2], int64_data=[2, 2])
+        return op("Reshape", y, op("Concat", rows, rest, attribute=integer("axis", 0)))
+
+    value = "x"
+    for _ in range(nodes // 24):
+        scores = op("Softmax", op("MatMul", heads(value), heads(value)))
+        mixed = op("MatMul", scores, heads(value))
+        value = op("Add", value, op("Reshape", mixed, op("Shape", value)))
+    return value
+
+
+SHAPES = {shape.__name__: shape for shape in (layers, fan, nest, branches, attention)}
 
 if __name__ == "__main__":
     graph, path = Graph(), Path(sys.argv[3])

@@ -110,7 +110,7 @@ def onnx_growth():
     yield "Shape", *(f"{size:,}" for size in SIZES), "100,000 over 10,000"
     for shape in onnx_shapes.SHAPES:
         graphs = [built("onnx_shapes.py", shape, size, suffix=".onnx") for size in SIZES]
-        seconds = [least(regraft(graph) for _ in range(2)) for graph in graphs]
+        seconds = [least(regraft(graph, pack="inference") for _ in range(2)) for graph in graphs]
         yield shape, *(f"{part:.2f} s" for part in seconds), f"{seconds[-1] / seconds[1]:.1f}"
 
 
