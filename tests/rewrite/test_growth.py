@@ -1,38 +1,59 @@
-"""Work must grow as the graph does. It is counted in steps along edges, and never timed."""
+"""Work must grow as the graph does. It is counted in nodes that are met, and never timed."""
 
 import pytest
 from support.onnx_models import parse
 
 import regraft
-from regraft.ir.graph import Node
+from regraft.ir.graph import Graph, Node
 
-# Each is a rule, and a layer from `a` to `z` in which it fires once.
+# A rule that fires once in each layer, and a layer from `in` to `out`. `#` is its number.
 LAYERS = {
     "two roots": (
         "Exp(Neg(x)), Tanh(Abs(x)) -> Sin(x), Cos(x)",
-        "b# = Neg(a)  c# = Exp(b#)  d# = Abs(a)  e# = Tanh(d#)  z = Add(c#, e#)",
+        "a# = Neg(in)  b# = Exp(a#)  c# = Abs(in)  d# = Tanh(c#)  out = Add(b#, d#)",
     ),
     "sizes of its own": (
         "rule sizes: builtin equal_sizes",
-        "b# = Unique(a)  c# = Shape(b#)  d# = Expand(b#, c#)  e# = Shape(d#)  z = Expand(d#, e#)",
+        "a# = Unique(in)  b# = Shape(a#)  c# = Expand(a#, b#)  d# = Shape(c#) out = Expand(c#, d#)",
     ),
+    "a function of its own": ("rule inline: builtin inline", "out = local.f#(in)"),
 }
 
 
+def stacked(layer, depth):
+    def nth(at):
+        return layer.replace("(in)", "(x#)").replace("out", f"x{at + 1}").replace("#", str(at))
+
+    function = '<domain: "local", opset_import: ["": 18]> f{} (a) => (b) {{ b = Exp(a) }}'
+    functions = " ".join(function.format(at) for at in range(depth) if "local" in layer)
+    body = " ".join(map(nth, range(depth)))
+    graph = f"g (float[n] x0) => (float[m] x{depth}) {{ {body} }}"
+    return regraft.load(parse(f"{graph} {functions}", domains=["local"]))
+
+
+@pytest.fixture
+def met(monkeypatch):
+    def counting(method):
+        def counted(self):
+            nodes.extend(found := list(method(self)))
+            return iter(found) if isinstance(self, Graph) else found
+
+        return counted
+
+    nodes = []
+    for owner, name in ((Node, "sources"), (Node, "dependents"), (Graph, "__iter__")):
+        monkeypatch.setattr(owner, name, counting(getattr(owner, name)))
+    return nodes
+
+
 @pytest.mark.parametrize(("rule", "layer"), LAYERS.values(), ids=LAYERS)
-def test_a_deep_graph_is_not_walked_for_each_layer(tmp_path, monkeypatch, rule, layer):
+def test_a_deep_graph_is_not_walked_for_each_layer(tmp_path, met, rule, layer):
     (rules := tmp_path / "mine.rules").write_text(f"dialect onnx\n{rule}")
-    steps = []
-    for name in ("sources", "dependents"):
-        step = getattr(Node, name)
-        monkeypatch.setattr(Node, name, lambda node, step=step: steps.append(1) or step(node))
 
     def work(depth):
-        numbered = layer.replace("(a)", "(x{0})").replace("z =", "x{1} =").replace("#", "{0}")
-        body = "\n".join(numbered.format(at, at + 1) for at in range(depth))
-        model = regraft.load(parse(f"g (float[n] x0) => (float[m] x{depth}) {{ {body} }}"))
-        steps.clear()
-        assert sum(regraft.optimize(model, rules).journal.rewrites.values()) == depth
-        return len(steps)
+        met.clear()
+        journal = regraft.optimize(stacked(layer, depth), rules).journal
+        assert sum(journal.rewrites.values()) == depth
+        return len(met)
 
     assert work(400) < 5 * work(100)

@@ -79,6 +79,7 @@ class ArgumentFacts:
                 if callee in passed:
                     self._recursive.add(callee.name)
                 self._callers.setdefault(callee.name, []).append(graph)
+                self._told.get(graph, {}).setdefault(callee.name, ())  # A new call tells nothing.
             for name in Dialect.of(self._program).companions(self._program, graph):
                 self._callers.setdefault(name, []).append(Graph())  # which tells nothing
 
@@ -99,8 +100,6 @@ class ArgumentFacts:
                 return ()
             if graph.name in told:
                 known = _join(known, told[graph.name])
-            elif graph in self._program.callees(caller):
-                return ()
         return known if known and len(known) == len(graph.parameters) else ()
 
 
