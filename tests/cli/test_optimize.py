@@ -134,6 +134,11 @@ def test_an_edit_that_comes_to_nothing_says_so(regraft, edit, said):
     assert said in out and out.count("\nnote") + out.count("\nwarning") == 1
 
 
+def test_a_shape_as_other_tools_write_it(regraft):
+    status, _, error = regraft("optimize in.pbtxt -o out.pb --input x:1,3")
+    assert status == 2 and "a shape is written as in `--input 'x=[1,3,?]'`" in error
+
+
 @pytest.mark.parametrize(("alpha", "warnings"), [(0.2, 0), (0.5, 1)])
 def test_removing_an_attribute_that_matters_says_so(regraft, tmp_path, alpha, warnings):
     text = listings.graph_text("x = Placeholder [2]\ny = LeakyRelu x")

@@ -122,6 +122,8 @@ def _edit(
     plan: Callable[[Context, Value, Any], Plan],
     to: Any,
 ) -> None:
+    if flag == "input" and "," in name and not boundary.has(model, name):
+        raise ModelError(f"--input `{name}`: a shape is written as in `--input 'x=[1,3,?]'`")
     for program, graph, node, port in list(boundary.locate(model, name, f"--{flag}")):
         run.recorder.program = model.programs.index(program)
         context = Context(ProgramContext.plain(program), graph)
