@@ -10,7 +10,7 @@ from regraft.ir import traits as t
 from regraft.ir.facts import Fact
 from regraft.ir.graph import Node, Value
 from regraft.ir.model import Program
-from regraft.ir.walk import in_file_order, reachable
+from regraft.ir.walk import executed, in_file_order
 from regraft.rewrite.context import Context, ProgramContext
 
 _ENDS = t.JOIN | t.EXIT
@@ -50,11 +50,7 @@ class Endpoints:
 
     def required_inputs(self, targets: Iterable[Node], fed: Collection[Value]) -> list[Value]:
         """The inputs with no default that `targets` need, besides those that are `fed`."""
-
-        def sources(node: Node) -> list[Node]:
-            return [*(value.node for value in node.inputs if value not in fed), *node.controls]
-
-        needed = reachable(targets, sources)
+        needed = executed(targets, fed)
         inputs = (node.outputs[0] for node in self.inputs() if node in needed and not node.inputs)
         return [value for value in inputs if value not in fed]
 

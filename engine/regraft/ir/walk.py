@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from regraft.errors import ModelError
-from regraft.ir.graph import Graph, Node
+from regraft.ir.graph import Graph, Node, Value
 from regraft.ir.traits import JOIN, NEXT
 
 T = TypeVar("T", bound=Hashable)
@@ -91,6 +91,15 @@ def first_awaited(targets: Sequence[Node], waiters: Sequence[Node]) -> Node | No
 
 def _sources_short_of(ends: Container[Node], node: Node) -> list[Node]:
     return [] if node in ends else forward_sources(node)
+
+
+def executed(targets: Iterable[Node], fed: Container[Value] = ()) -> dict[Node, None]:
+    """The nodes that a run of `targets` needs."""
+
+    def sources(node: Node) -> list[Node]:
+        return [*(value.node for value in node.inputs if value not in fed), *node.controls]
+
+    return reachable(targets, sources)
 
 
 def in_file_order(graph: Graph) -> list[Node]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from regraft.dialects.protobuf.wire import Invalid
 from regraft.dialects.tf.freeze import tracing
-from regraft.ir.graph import Node, Value
+from regraft.ir.graph import Node
 from regraft.ir.model import Program
 from regraft.ir.traits import PSEUDO, UNKNOWN
 from regraft.ir.walk import reachable
@@ -48,15 +48,6 @@ def contact(node: Node) -> str:
         return "touches files or the network"
     is_foreign = node.traits & UNKNOWN and not node.traits & PSEUDO and node.origin.form.op is None
     return "is unknown, so might do anything" if is_foreign else ""
-
-
-def needed(targets: Iterable[Node], fed: Collection[Value]) -> dict[Node, None]:
-    """The nodes of the main graph that a run executes."""
-
-    def sources(node: Node) -> list[Node]:
-        return [*(value.node for value in node.inputs if value not in fed), *node.controls]
-
-    return reachable(targets, sources)
 
 
 def first_contact(

@@ -20,6 +20,7 @@ from regraft.errors import ModelError
 from regraft.ir.dtypes import Array
 from regraft.ir.graph import Node, Value
 from regraft.ir.model import StoredModel
+from regraft.ir.walk import executed
 
 _TIMEOUT_SECONDS = 300  # of one run: random inputs can keep a loop from ending
 _VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
@@ -213,7 +214,7 @@ class TensorFlowSession:
         find = self._program.find
         fed = {node.output(port or 0) for _, node, port in map(find, feeds)}
         targets = (find(name)[1] for name in fetches if name not in feeds)
-        return outside.needed(targets, fed)
+        return executed(targets, fed)
 
     def _run(self, fetches: list[str], feeds: Mapping[str, Any]) -> list[Any]:
         if (call := (tuple(feeds), tuple(fetches))) not in self._readied:
@@ -244,7 +245,7 @@ def _initial_value(variable: Node) -> Value | None:
     """What its initializer assigns, unless that needs an input or a variable."""
     for user in variable.outputs[0].uses:
         if user.op in _ASSIGNMENTS and user.name.startswith(f"{variable.name}/Assign"):
-            needed = outside.needed([user.inputs[1].node], ())
+            needed = executed([user.inputs[1].node])
             if not any(node.op in (*_VARIABLES, "Placeholder") for node in needed):
                 return user.inputs[1]
     return None
