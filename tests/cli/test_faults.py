@@ -9,6 +9,8 @@ import sys
 import pytest
 from support import listings
 
+from regraft.cache import cached
+
 LISTING = "x = Placeholder [2]\n" + "".join(f"y{at} = Exp x\n" for at in range(200))
 OPTIMIZE = ["optimize", "in.pbtxt", "-o", "out.pb", "--journal", "run.jsonl"]
 
@@ -87,6 +89,12 @@ def test_a_cache_that_is_damaged_or_cannot_be_written(folder, tmp_path_factory):
         path.write_bytes(path.read_bytes().replace(b"dedup", b"twins")[:-1])
     assert result(home) == first
     assert result(entries[0] / "not a folder") == first
+
+
+def test_two_installs_share_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert [cached("pack", source, source.upper) for source in "ab"] == ["A", "B"]
+    assert [cached("pack", source, pytest.fail) for source in "ab"] == ["A", "B"]
 
 
 def test_the_output_does_not_depend_on_hashing(folder):
