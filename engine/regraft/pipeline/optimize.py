@@ -98,6 +98,9 @@ def prepare(model: StoredModel, choice: Choice, run: Run) -> tuple[StoredModel, 
     inputs = boundary.inputs_of(model) if choice.inputs else {}
     for key, declared in choice.inputs.items():
         for name in meant[key]:
+            if "," in name and not boundary.has(model, name):
+                hint = "a shape is written as in `--input 'x=[1,3,?]'`"
+                raise ModelError(f"--input `{name}`: {hint}")
             _edit(model, run, "input", name, boundary.cut, declared)
             notes += boundary.kept_sizes(inputs, name, declared)
     for key, value in choice.values.items():
@@ -122,8 +125,6 @@ def _edit(
     plan: Callable[[Context, Value, Any], Plan],
     to: Any,
 ) -> None:
-    if flag == "input" and "," in name and not boundary.has(model, name):
-        raise ModelError(f"--input `{name}`: a shape is written as in `--input 'x=[1,3,?]'`")
     for program, graph, node, port in list(boundary.locate(model, name, f"--{flag}")):
         run.recorder.program = model.programs.index(program)
         context = Context(ProgramContext.plain(program), graph)
