@@ -93,8 +93,8 @@ def _sources_short_of(ends: Container[Node], node: Node) -> list[Node]:
     return [] if node in ends else forward_sources(node)
 
 
-def executed(targets: Iterable[Node], fed: Container[Value] = ()) -> dict[Node, None]:
-    """The nodes that a run of `targets` needs."""
+def executed(targets: Iterable[Node], fed: Container[Value]) -> dict[Node, None]:
+    """The nodes that a run of `targets` needs, if it is given the values `fed`."""
 
     def sources(node: Node) -> list[Node]:
         return [*(value.node for value in node.inputs if value not in fed), *node.controls]

@@ -20,7 +20,7 @@ from regraft.errors import ModelError
 from regraft.ir.dtypes import Array
 from regraft.ir.graph import Node, Value
 from regraft.ir.model import StoredModel
-from regraft.ir.walk import executed
+from regraft.ir.walk import executed, reachable
 
 _TIMEOUT_SECONDS = 300  # of one run: random inputs can keep a loop from ending
 _VARIABLES = ("VarHandleOp", "Variable", "VariableV2")
@@ -245,7 +245,7 @@ def _initial_value(variable: Node) -> Value | None:
     """What its initializer assigns, unless that needs an input or a variable."""
     for user in variable.outputs[0].uses:
         if user.op in _ASSIGNMENTS and user.name.startswith(f"{variable.name}/Assign"):
-            needed = executed([user.inputs[1].node])
+            needed = reachable([user.inputs[1].node], Node.sources)
             if not any(node.op in (*_VARIABLES, "Placeholder") for node in needed):
                 return user.inputs[1]
     return None
